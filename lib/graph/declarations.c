@@ -1,0 +1,244 @@
+/* Parsing the attributes of the graph and its loops: parameters, grid, groups and tensors. */
+#include "graph/graph.h"
+
+#include <string.h>
+
+typedef tilesim_status item_parser(tilesim_graph *graph, ts_scanner *in, int context,
+                                   tilesim_error **error);
+
+static tilesim_status parse_list(tilesim_graph *graph, int loop, const char *key, item_parser *parse,
+                                 int context, tilesim_error **error) {
+    const ts_attribute *attribute = ts_attributes_find(&graph->loops[loop].attributes, key);
+    if (!attribute)
+        return TILESIM_OK;
+    ts_scanner in = ts_scanner_on(&graph->arena, attribute);
+    while (ts_scan_next_item(&in)) {
+        TS_TRY(parse(graph, &in, context, error));
+        TS_TRY(ts_scan_end_item(&in, error));
+    }
+    return TILESIM_OK;
+}
+
+static tilesim_status declare(tilesim_graph *graph, ts_symbol symbol, tilesim_error **error) {
+    int clash = ts_graph_find_symbol(graph, symbol.name, symbol.loop);
+    if (clash >= 0)
+        return TS_BAD(symbol.where, "'%s' is already declared on line %d; rename one", symbol.name,
+                      graph->symbols[clash].where.line);
+    symbol.homonym = ts_names_find(&graph->symbol_names, symbol.name);
+    TS_NEED(ts_names_put(&graph->symbol_names, &graph->arena, symbol.name, graph->symbol_count));
+    TS_PUSH(&graph->arena, graph->symbols, graph->symbol_count, symbol);
+    return TILESIM_OK;
+}
+
+static tilesim_status text_since(ts_scanner *in, const char *start, const char **text,
+                                 tilesim_error **error) {
+    const char *comment = strstr(start, "//"), *end = in->at;
+    if (comment && comment < end && !memchr(comment, '\n', (size_t)(end - comment)))
+        end = comment;
+    char *copy;
+    TS_NEED(copy = ts_strndup(in->arena, start, (size_t)(end - start)));
+    *text = ts_trim(copy);
+    return TILESIM_OK;
+}
+
+static tilesim_status parse_choice(ts_scanner *in, ts_choice *choice, tilesim_error **error) {
+    TS_TRY(ts_scan_sum(in, &choice->first, error));
+    if (!ts_scan_accept(in, ".."))
+        return TILESIM_OK;
+    TS_TRY(ts_scan_operand(in, &choice->last, error));
+    choice->multiplies = ts_scan_accept(in, "*");
+    if (choice->multiplies || ts_scan_accept(in, "+"))
+        TS_TRY(ts_scan_operand(in, &choice->step, error));
+    return TILESIM_OK;
+}
+
+static tilesim_status parse_param(tilesim_graph *graph, ts_scanner *in, int context,
+                                  tilesim_error **error) {
+    (void)context;
+    ts_symbol param = {.kind = TS_PARAM, .where = in->where, .choices_text = ""};
+    TS_TRY(ts_scan_name(in, &param.name, error));
+    const char *start = in->at;
+    if (ts_scan_accept(in, "="))
+        TS_TRY(ts_scan_expr(in, &param.value, error));
+    const char *choices_start = in->at;
+    if (ts_scan_accept(in, "of")) {
+        do {
+            ts_choice choice = {0};
+            TS_TRY(parse_choice(in, &choice, error));
+            TS_PUSH(in->arena, param.choices, param.choice_count, choice);
+        } while (ts_scan_accept(in, "|"));
+        TS_TRY(text_since(in, choices_start, &param.choices_text, error));
+    }
+    TS_TRY(text_since(in, start, &param.declaration, error));
+    graph->param_count++;
+    return declare(graph, param, error);
+}
+
+static tilesim_status parse_symbol(tilesim_graph *graph, ts_scanner *in, ts_symbol_kind kind, int loop,
+                                   tilesim_error **error) {
+    ts_symbol symbol = {.kind = kind, .where = in->where, .loop = loop};
+    TS_TRY(ts_scan_name(in, &symbol.name, error));
+    TS_TRY(ts_scan_expect(in, kind == TS_LET ? "=" : "<", error));
+    TS_TRY(ts_scan_expr(in, &symbol.value, error));
+    return declare(graph, symbol, error);
+}
+
+static tilesim_status parse_let(tilesim_graph *graph, ts_scanner *in, int loop, tilesim_error **error) {
+    return parse_symbol(graph, in, TS_LET, loop, error);
+}
+
+static tilesim_status parse_axis(tilesim_graph *graph, ts_scanner *in, int first_symbol,
+                                 tilesim_error **error) {
+    if (graph->symbol_count - first_symbol == TS_MAX_GRID_AXES)
+        return TS_BAD(in->where, "over the limit of %d grid axes; fold some into one", TS_MAX_GRID_AXES);
+    return parse_symbol(graph, in, TS_GRID_AXIS, 0, error);
+}
+
+static tilesim_status parse_requirement(tilesim_graph *graph, ts_scanner *in, int context,
+                                        tilesim_error **error) {
+    (void)context;
+    ts_requirement requirement = {.reason = "change the parameters to meet it"};
+    const char *start = in->at;
+    TS_TRY(ts_scan_expr(in, &requirement.condition, error));
+    TS_TRY(text_since(in, start, &requirement.text, error));
+    if (ts_scan_accept(in, "else")) {
+        start = in->at;
+        in->at += strcspn(start, ";\n");
+        TS_TRY(text_since(in, start, &requirement.reason, error));
+    }
+    TS_PUSH(in->arena, graph->requirements, graph->requirement_count, requirement);
+    return TILESIM_OK;
+}
+
+static tilesim_status parse_group(tilesim_graph *graph, ts_scanner *in, int context,
+                                  tilesim_error **error) {
+    (void)context;
+    ts_group_syntax group = {0};
+    TS_TRY(ts_scan_name(in, &group.name, error));
+    if (ts_scan_accept(in, "[")) {
+        TS_TRY(ts_scan_expr(in, &group.members, error));
+        TS_TRY(ts_scan_expect(in, "]", error));
+    }
+    TS_TRY(ts_scan_expect(in, "=", error));
+    TS_TRY(ts_scan_expr(in, &group.warps, error));
+    for (int i = 0; i < graph->group_count; i++)
+        if (ts_equal(graph->groups[i].name, group.name))
+            return TS_BAD(in->where, "the group '%s' is declared twice; rename one", group.name);
+    if (graph->group_count == TS_MAX_GROUPS)
+        return TS_BAD(in->where, "over the limit of %d warp groups; merge some", TS_MAX_GROUPS);
+    TS_PUSH(in->arena, graph->groups, graph->group_count, group);
+    return TILESIM_OK;
+}
+
+tilesim_status ts_scan_exprs(ts_scanner *in, ts_exprs *exprs, tilesim_error **error) {
+    do {
+        const ts_expr *expr;
+        if (exprs->count == TS_MAX_RANK)
+            return TS_BAD(in->where, "over the limit of %d dimensions; fold some into one", TS_MAX_RANK);
+        TS_TRY(ts_scan_expr(in, &expr, error));
+        TS_PUSH(in->arena, exprs->items, exprs->count, expr);
+    } while (ts_scan_accept(in, ","));
+    return TILESIM_OK;
+}
+
+static tilesim_status parse_tensor(tilesim_graph *graph, ts_scanner *in, int space,
+                                   tilesim_error **error) {
+    ts_tensor_syntax tensor = {.space = (ts_space)space};
+    const char *dtype;
+    TS_TRY(ts_scan_name(in, &tensor.name, error));
+    TS_TRY(ts_scan_expect(in, ":", error));
+    TS_TRY(ts_scan_name(in, &dtype, error));
+    TS_TRY(ts_expr_parse(in->arena, dtype, in->where, &tensor.dtype, error));
+    TS_TRY(ts_scan_expect(in, "[", error));
+    TS_TRY(ts_scan_exprs(in, &tensor.shape, error));
+    TS_TRY(ts_scan_expect(in, "]", error));
+    if (space != TS_GLOBAL && ts_scan_accept(in, "*"))
+        TS_TRY(ts_scan_expr(in, &tensor.stages, error));
+    if (ts_names_find(&graph->tensor_names, tensor.name) >= 0)
+        return TS_BAD(in->where, "'%s' is declared twice; rename one", tensor.name);
+    TS_NEED(ts_names_put(&graph->tensor_names, in->arena, tensor.name, graph->tensor_count));
+    TS_PUSH(in->arena, graph->tensors, graph->tensor_count, tensor);
+    return TILESIM_OK;
+}
+
+tilesim_status ts_parse_bindings(ts_arena *arena, const ts_attribute *attribute,
+                                 ts_bindings *bindings, tilesim_error **error) {
+    if (!attribute)
+        return TILESIM_OK;
+    ts_scanner in = ts_scanner_on(arena, attribute);
+    while (ts_scan_next_item(&in)) {
+        ts_binding binding;
+        TS_TRY(ts_scan_name(&in, &binding.name, error));
+        TS_TRY(ts_scan_expect(&in, "=", error));
+        TS_TRY(ts_scan_expr(&in, &binding.value, error));
+        TS_TRY(ts_scan_end_item(&in, error));
+        TS_PUSH(arena, bindings->items, bindings->count, binding);
+    }
+    return TILESIM_OK;
+}
+
+static tilesim_status parse_loop(tilesim_graph *graph, int index, tilesim_error **error) {
+    static const char *const known[] = {"for", "take", "let", NULL};
+    ts_loop_syntax *loop = &graph->loops[index];
+    TS_TRY(ts_attributes_check(&loop->attributes, known, "a loop", error));
+    const ts_attribute *counted = ts_attributes_find(&loop->attributes, "for");
+    const ts_attribute *taken = ts_attributes_find(&loop->attributes, "take");
+    if (!counted == !taken)
+        return TS_BAD(loop->where, "a loop needs either `for` or `take`; write for=\"k < N\"");
+    if (taken && loop->depth > 1)
+        return TS_BAD(taken->where, "a `take` loop cannot lie inside another; move it outermost");
+    loop->take = taken;
+    loop->variable = graph->symbol_count;
+    ts_scanner in = ts_scanner_on(&graph->arena, taken ? taken : counted);
+    in.spans_lines = true;
+    ts_scan_peek(&in);
+    TS_TRY(parse_symbol(graph, &in, TS_LOOP_VARIABLE, index, error));
+    if (ts_scan_next_item(&in))
+        return ts_scan_unexpected(&in, "one `variable < bound` per loop", error);
+    return parse_list(graph, index, "let", parse_let, index, error);
+}
+
+static tilesim_status parse_scalars(tilesim_graph *graph, tilesim_error **error) {
+    const ts_attributes *attributes = &graph->loops[0].attributes;
+    const struct {
+        const char *key;
+        const ts_expr **expr;
+    } scalars[] = {{"thread_registers", &graph->thread_registers},
+                   {"shared_bytes", &graph->shared_bytes},
+                   {"active", &graph->active},
+                   {"validated", &graph->validated},
+                   {"data_dependent", &graph->data_dependent}};
+    for (int i = 0; i < TS_COUNT(scalars); i++) {
+        const ts_attribute *found = ts_attributes_find(attributes, scalars[i].key);
+        if (found)
+            TS_TRY(ts_expr_parse(&graph->arena, found->value, found->where, scalars[i].expr, error));
+    }
+    const ts_attribute *doc = ts_attributes_find(attributes, "doc");
+    graph->doc = doc ? doc->value : "";
+    return TILESIM_OK;
+}
+
+tilesim_status ts_graph_parse_declarations(tilesim_graph *graph, tilesim_error **error) {
+    static const char *const known[] = {"params", "let", "require", "grid", "cta_cluster", "warps",
+                                        "global", "shared", "registers", "tmem", "active",
+                                        "thread_registers", "shared_bytes", "doc", "validated",
+                                        "data_dependent", "format", NULL};
+    const ts_attributes *attributes = &graph->loops[0].attributes;
+    const ts_attribute *format = ts_attributes_find(attributes, "format");
+    if (format && !ts_equal(format->value, "1"))
+        return TS_BAD(format->where, "format is '%s', and this tilesim reads format 1; upgrade tilesim",
+                      format->value);
+    TS_TRY(ts_attributes_check(attributes, known, "the graph", error));
+    TS_TRY(parse_list(graph, 0, "params", parse_param, 0, error));
+    TS_TRY(parse_list(graph, 0, "grid", parse_axis, graph->symbol_count, error));
+    TS_TRY(parse_list(graph, 0, "let", parse_let, 0, error));
+    TS_TRY(parse_list(graph, 0, "require", parse_requirement, 0, error));
+    TS_TRY(parse_list(graph, 0, "warps", parse_group, 0, error));
+    for (int space = 0; space < TS_SPACES; space++)
+        TS_TRY(parse_list(graph, 0, ts_space_names[space], parse_tensor, space, error));
+    TS_TRY(ts_parse_bindings(&graph->arena, ts_attributes_find(attributes, "cta_cluster"),
+                             &graph->cluster, error));
+    for (int loop = 1; loop < graph->loop_count; loop++)
+        TS_TRY(parse_loop(graph, loop, error));
+    return parse_scalars(graph, error);
+}

@@ -187,6 +187,9 @@ static tilesim_status parse_loop(tilesim_graph *graph, int index, tilesim_error 
         return TS_BAD(loop->where, "a loop needs either `for` or `take`; write for=\"k < N\"");
     if (taken && loop->depth > 1)
         return TS_BAD(taken->where, "a `take` loop cannot lie inside another; move it outermost");
+    for (int i = 1; taken && i < index; i++)
+        if (graph->loops[i].take)
+            return TS_BAD(taken->where, "a kernel has one shared counter; make one `take` loop a `for`");
     loop->take = taken;
     loop->variable = graph->symbol_count;
     ts_scanner in = ts_scanner_on(&graph->arena, taken ? taken : counted);

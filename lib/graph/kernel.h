@@ -1,0 +1,165 @@
+/* A kernel: a graph with its parameters and GPU fixed, its edges derived and its issue order set.
+ * It is the template that every CTA runs, and what the engine and the analyses read. */
+#ifndef TS_GRAPH_KERNEL_H
+#define TS_GRAPH_KERNEL_H
+
+#include "graph/scope.h"
+
+enum { TS_WARP_THREADS = 32, TS_SUB_CORES = 4 };
+
+/* An entry of a loop's body or a group's program: a node if 0 or more, else the loop -item. */
+typedef struct {
+    int *items;
+    int count;
+} ts_items;
+
+typedef struct {
+    const char *name;
+    int members, warps; /* warps of one member */
+    int64_t thread_registers, spilled_bytes; /* the latter per member */
+} ts_group;
+
+typedef struct {
+    const char *name;
+    ts_space space;
+    ts_dtype dtype;
+    int rank, stages;
+    int64_t shape[TS_MAX_RANK], elements;
+    unsigned across; /* the cluster axes whose CTAs fill or read this buffer together */
+} ts_tensor;
+
+/* A load's or a store's tile of global memory. */
+typedef struct {
+    int tensor; /* -1: memory that nothing else touches */
+    int rank;
+    int64_t extent[TS_MAX_RANK];
+    const ts_code *start[TS_MAX_RANK];
+    const ts_code *valid[TS_MAX_RANK]; /* the extent, or less where the rest is masked */
+    int split_dimension;
+    int multicast_axis; /* -1 for none */
+    bool atomic, gather, remote;
+} ts_access;
+
+typedef struct {
+    const ts_node_syntax *syntax;
+    ts_op op;
+    ts_via via;
+    ts_dtype dtype;
+    int loop, group, ahead;
+    const ts_code *when, *selector; /* NULL: always, and every member */
+    int64_t rows, columns, depth;   /* an MMA's M, N and K; a tile's leading and last dimensions */
+    bool accumulates;
+    bool hidden; /* one of the parts that a barrier is made of, beyond the first */
+    ts_space operand_space[2];
+    int pair_axis; /* -1 unless two CTAs share the MMA */
+    ts_access *access;
+    const ts_code *peer;
+    double *price;                 /* TS_PRICES totals per element, for vector work */
+    double space_bytes[TS_SPACES]; /* touched on chip by one execution of all members */
+    int64_t delay_cycles;
+    /* Their product is the useful size of one execution: elements, or M * N * K. */
+    const ts_code **factors;
+    int factor_count;
+} ts_node;
+
+typedef struct {
+    int tail, head;
+    int loop, distance;
+    unsigned across; /* cluster axes along which the head waits for every CTA */
+    bool order, on_issue, turn, joins_all;
+    bool derived, hidden;
+    ts_where where;
+} ts_edge;
+
+typedef struct {
+    int parent, depth;
+    bool take;
+    int slot; /* -1 for loop 0, which runs once in each CTA that is active */
+    const ts_code *bound;
+    ts_lets lets;
+    ts_items body;      /* in file order */
+    ts_items *programs; /* per group, in issue order */
+} ts_loop;
+
+typedef struct {
+    const char *name;
+    int slot;
+    int64_t size;
+    int cluster; /* CTAs of a cluster along this axis */
+} ts_axis;
+
+typedef struct {
+    int64_t threads, registers, shared_bytes, tmem_bytes; /* per CTA */
+    int ctas_per_sm;
+    const char *limit; /* what sets ctas_per_sm */
+    int resident_clusters;
+} ts_occupancy;
+
+typedef struct {
+    ts_scope scope; /* first, so that its callback can find the kernel */
+    ts_arena *arena;
+    const tilesim_graph *graph;
+    const tilesim_arch *arch;
+    ts_axis axes[TS_MAX_GRID_AXES];
+    int axis_count, cluster_ctas;
+    int64_t ctas;
+    ts_group *groups;
+    ts_tensor *tensors;
+    ts_loop *loops;
+    ts_node *nodes;
+    ts_edge *edges;
+    int group_count, tensor_count, loop_count, node_count, edge_count;
+    ts_occupancy occupancy;
+    bool validated, data_dependent;
+} ts_kernel;
+
+/* Everything lives in `arena`. Fails with TILESIM_DOES_NOT_FIT where the GPU cannot run it. */
+tilesim_status ts_kernel_bind(ts_kernel *kernel, ts_arena *arena, const tilesim_graph *graph,
+                              const tilesim_arch *arch, const ts_code *const *params,
+                              tilesim_error **error);
+
+/* The stages of binding. */
+tilesim_status ts_bind_tensor(ts_scope *scope, int index, ts_tensor *tensor, tilesim_error **error);
+tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error);
+tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error **error);
+tilesim_status ts_bind_useful_sizes(ts_kernel *kernel, tilesim_error **error);
+tilesim_status ts_derive_edges(ts_kernel *kernel, tilesim_error **error);
+tilesim_status ts_order_issue(ts_kernel *kernel, tilesim_error **error);
+tilesim_status ts_kernel_find_axis(const ts_kernel *kernel, const char *name, ts_where where, int *axis,
+                                   tilesim_error **error);
+
+/* Sets the grid variables of the CTA with this rank in this cluster. */
+void ts_kernel_place(const ts_kernel *kernel, int64_t cluster, int rank, int64_t *frame);
+/* The position along `axis`, within its cluster, of the CTA with this rank. */
+int ts_kernel_rank_along(const ts_kernel *kernel, int rank, int axis);
+/* Whether two ranks differ only along these axes. */
+bool ts_kernel_ranks_meet(const ts_kernel *kernel, int a, int b, unsigned axes);
+/* The loop just inside `outer` on the way to `inner`. */
+int ts_kernel_child_loop(const ts_kernel *kernel, int outer, int inner);
+
+static inline int ts_kernel_slots(const ts_kernel *kernel) { return kernel->scope.compiler.slots; }
+static inline double ts_bytes_of(ts_dtype dtype, double elements) {
+    return elements * ts_dtype_bits(dtype) / 8;
+}
+static inline double ts_tensor_bytes(const ts_tensor *tensor) {
+    return ts_bytes_of(tensor->dtype, (double)tensor->elements);
+}
+static inline bool ts_is_asynchronous(const ts_node *node) {
+    return node->via == TS_TMA || node->via == TS_CP_ASYNC || node->via == TS_WGMMA || node->via == TS_TCGEN05;
+}
+/* How many members share each execution. */
+static inline int ts_node_members(const ts_kernel *kernel, const ts_node *node) {
+    return node->selector ? 1 : kernel->groups[node->group].members;
+}
+static inline int ts_node_multicast(const ts_kernel *kernel, const ts_node *node) {
+    return node->access && node->access->multicast_axis >= 0 ? kernel->axes[node->access->multicast_axis].cluster : 1;
+}
+
+static inline void ts_loop_enter(const ts_loop *loop, int64_t iteration, int64_t *frame, ts_fault *fault) {
+    if (loop->slot >= 0)
+        frame[loop->slot] = iteration;
+    for (int i = 0; i < loop->lets.count; i++)
+        frame[loop->lets.items[i].slot] = ts_eval(loop->lets.items[i].code, frame, fault);
+}
+
+#endif

@@ -1,0 +1,57 @@
+#include "model/blocks.h"
+
+enum { MOST_BLOCKS_PER_ACCESS = 32 };
+
+static int64_t part_extent(const ts_kernel *kernel, const ts_node *node, int dimension) {
+    const ts_access *access = node->access;
+    int64_t extent = dimension == access->split_dimension
+                         ? ts_part_extent(access, ts_node_members(kernel, node) * ts_node_multicast(kernel, node))
+                         : access->extent[dimension];
+    return TS_MAX(TS_MIN(extent, kernel->tensors[access->tensor].shape[dimension]), 1);
+}
+
+/* Coarsens the blocks until this node's tile covers few enough of them. */
+static void coarsen(const ts_kernel *kernel, const ts_node *node, ts_blocking *blocking) {
+    for (;;) {
+        int64_t covered = 1, most = 0;
+        int widest = 0;
+        for (int i = 0; i < node->access->rank; i++) {
+            int64_t along = ts_cdiv(part_extent(kernel, node, i), blocking->extent[i]);
+            covered *= along;
+            if (along > most)
+                most = along, widest = i;
+        }
+        if (covered <= MOST_BLOCKS_PER_ACCESS)
+            return;
+        blocking->extent[widest] *= 2;
+    }
+}
+
+tilesim_status ts_choose_blocks(const ts_kernel *kernel, ts_blocking **blockings, tilesim_error **error) {
+    TS_NEW(kernel->arena, *blockings, kernel->tensor_count);
+    for (int pass = 0; pass < 2; pass++)
+        for (const ts_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count; node++) {
+            if (!node->access || node->access->tensor < 0)
+                continue;
+            ts_blocking *blocking = &(*blockings)[node->access->tensor];
+            for (int i = 0; pass == 0 && i < node->access->rank; i++)
+                if (!blocking->extent[i] || part_extent(kernel, node, i) < blocking->extent[i])
+                    blocking->extent[i] = part_extent(kernel, node, i);
+            if (pass == 1)
+                coarsen(kernel, node, blocking);
+        }
+    int64_t keys = 0;
+    for (int t = 0; t < kernel->tensor_count; t++) {
+        ts_blocking *blocking = &(*blockings)[t];
+        blocking->first_key = keys;
+        blocking->blocks = blocking->extent[0] && kernel->tensors[t].elements;
+        for (int i = 0; blocking->blocks && i < kernel->tensors[t].rank; i++) {
+            blocking->count[i] = ts_cdiv(kernel->tensors[t].shape[i], blocking->extent[i]);
+            blocking->blocks *= blocking->count[i];
+        }
+        keys += blocking->blocks;
+        if (keys > INT64_C(1) << 61)
+            return TS_BAD(kernel->graph->loops[0].where, "overflow: the tensors have over 2^61 tiles; use smaller sizes");
+    }
+    return TILESIM_OK;
+}

@@ -1,0 +1,67 @@
+/* The GPU at one clock, in the engine's terms: units, each a rate and a queue, and integer time. */
+#ifndef TS_MODEL_MACHINE_H
+#define TS_MODEL_MACHINE_H
+
+#include "arch/arch.h"
+
+typedef int64_t ts_ticks;
+enum { TS_TICKS_PER_CYCLE = 1024 };
+
+/* Far beyond any real operation, and small enough that sums of them do not overflow. */
+#define TS_LONGEST_TICKS 0x1p56
+
+typedef enum {
+    /* In each sub-core. */
+    TS_UNIT_ISSUE,
+    TS_UNIT_TENSOR,
+    TS_UNIT_FMA,
+    TS_UNIT_ALU,
+    TS_UNIT_SFU,
+    TS_UNIT_FP64,
+    /* In each SM. */
+    TS_UNIT_SHARED,
+    TS_UNIT_TMEM,
+    TS_UNIT_TMA,
+    TS_UNIT_CP_ASYNC,
+    TS_UNIT_PORT,
+    TS_UNIT_STORE_PORT,
+    TS_UNIT_IN_FLIGHT,
+    TS_UNIT_NOC,
+    /* One in the GPU. */
+    TS_UNIT_FABRIC,
+    TS_UNIT_L2,
+    TS_UNIT_DRAM,
+    TS_UNIT_NVLINK,
+    TS_UNITS,
+    TS_SUB_CORE_UNITS = TS_UNIT_SHARED,
+    TS_SM_UNITS = TS_UNIT_FABRIC
+} ts_unit;
+
+extern const char *const ts_unit_names[TS_UNITS + 1];
+extern const char *const ts_unit_descriptions[TS_UNITS];
+
+typedef struct {
+    const tilesim_arch *arch;
+    double clock_hz;
+    int sms;
+    /* Per key: a duration in ticks, a bandwidth in ticks per byte, anything else as it stands. */
+    double at[TS_KEYS];
+} ts_machine;
+
+void ts_machine_init(ts_machine *machine, const tilesim_arch *arch, double clock_hz);
+
+static inline ts_ticks ts_to_ticks(double ticks) {
+    return (ts_ticks)(ticks < TS_LONGEST_TICKS ? ticks + 0.999 : TS_LONGEST_TICKS);
+}
+
+static inline double ts_seconds(const ts_machine *machine, double ticks) {
+    return ticks / TS_TICKS_PER_CYCLE / machine->clock_hz;
+}
+
+/* A unit serves in order of arrival, and `*free_at` is all its state: idle time is never saved up.
+ * Returns when this request is served in full. */
+static inline ts_ticks ts_book(ts_ticks *free_at, ts_ticks now, ts_ticks service) {
+    return *free_at = TS_MAX(*free_at, now) + service;
+}
+
+#endif

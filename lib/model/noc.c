@@ -1,0 +1,37 @@
+#include "model/noc.h"
+
+static void cross(ts_route *route, ts_ticks *link, ts_ticks now, ts_ticks service) {
+    ts_ticks served_at = ts_book(link, now, service);
+    route->served_at = TS_MAX(route->served_at, served_at);
+    route->hops++;
+}
+
+ts_route ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, int to, ts_ticks now, ts_ticks service) {
+    ts_route route = {now, 0};
+    if (from == to)
+        return route;
+    if (topology == TS_CROSSBAR) {
+        cross(&route, &links[from * TS_NOC_LINKS], now, service);
+        cross(&route, &links[to * TS_NOC_LINKS + 1], now, service);
+        route.hops = 1;
+    } else if (topology == TS_RING) {
+        bool backward = 2 * ((to - from + size) % size) > size;
+        for (int at = from; at != to; at = (at + (backward ? size - 1 : 1)) % size)
+            cross(&route, &links[at * TS_NOC_LINKS + backward], now, service);
+    } else {
+        int width = 1;
+        while (width * width < size)
+            width++;
+        /* Along the row first, unless that would leave a last row that is not full. */
+        for (int at = from; at != to;) {
+            int sideways = (to % width > at % width) - (to % width < at % width);
+            bool along_row = sideways && at + sideways < size;
+            int step = along_row ? sideways : to > at ? width : -width;
+            cross(&route, &links[at * TS_NOC_LINKS + 2 * !along_row + (step < 0)], now, service);
+            at += step;
+        }
+    }
+    return route;
+}
+
+int ts_noc_links_per_sm(ts_topology topology) { return topology == TS_CROSSBAR ? 1 : topology == TS_RING ? 2 : 4; }

@@ -1,0 +1,22 @@
+/* Energy, and the clock that a power limit leaves. */
+#ifndef TS_MODEL_POWER_H
+#define TS_MODEL_POWER_H
+
+#include "model/machine.h"
+
+/* What a run did, at the boost clock. */
+typedef struct {
+    double seconds;
+    double core_joules; /* work in the SMs and L2, which the voltage scales */
+    double dram_joules;
+    double dram_share; /* of the time: what a slower clock does not stretch */
+} ts_power_demand;
+
+/* Energy of an MMA's FLOP against a 16-bit one. */
+double ts_flop_energy_scale(ts_dtype dtype);
+/* `demand.seconds` is here the time at `clock_hz`. */
+double ts_energy_joules(const tilesim_arch *arch, ts_power_demand demand, double clock_hz);
+/* The mean clock over `repeats` such runs back to back. */
+double ts_sustained_clock_hz(const tilesim_arch *arch, ts_power_demand demand, double repeats);
+
+#endif

@@ -1,0 +1,37 @@
+/* Elementwise work and reductions, on the FMA, ALU, SFU and FP64 pipes. */
+#include "model/cost.h"
+
+#include <math.h>
+
+enum {
+    VECTOR_ACCESS_BYTES = 16 * TS_WARP_THREADS,
+    FRAGMENT_THREADS = 4, /* that share a row of an MMA's result */
+    SHUFFLE_BYTES = 4
+};
+
+/* Threads that share a row combine by shuffles, and warps that do through shared memory. */
+static double reduction_ticks(const ts_machine *machine, double threads, double rows, double columns) {
+    double sharing = fmin(fmax(threads / rows, FRAGMENT_THREADS), columns);
+    double ticks = ceil(log2(fmin(sharing, TS_WARP_THREADS))) * machine->at[TS_KEY_SHARED_LATENCY];
+    if (sharing > TS_WARP_THREADS)
+        ticks += (2 + ceil(log2(sharing / TS_WARP_THREADS))) * machine->at[TS_KEY_SHARED_LATENCY] +
+                 machine->at[TS_KEY_SM_SIGNAL_LATENCY];
+    return ticks;
+}
+
+void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost) {
+    int members = ts_node_members(kernel, node), warps = kernel->groups[node->group].warps;
+    double elements = (double)node->rows * (double)node->columns / members;
+    double lanes = ceil(elements / TS_WARP_THREADS) * TS_WARP_THREADS;
+    for (int pipe = 0; pipe < TS_PIPES; pipe++)
+        cost->ticks[TS_UNIT_FMA + pipe] = lanes * node->price[pipe] * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_VECTOR_FMA + pipe];
+    double shared_bytes = node->space_bytes[TS_SHARED] / members, tmem_bytes = node->space_bytes[TS_TMEM] / members;
+    cost->ticks[TS_UNIT_SHARED] =
+        (shared_bytes + lanes * node->price[TS_PRICE_SHUFFLE] * SHUFFLE_BYTES) * machine->at[TS_KEY_SHARED_BANDWIDTH];
+    cost->ticks[TS_UNIT_TMEM] = tmem_bytes * machine->at[TS_KEY_TMEM_BANDWIDTH];
+    ts_cost_add_instructions(machine, warps, lanes * node->price[TS_PRICE_ISSUE] / TS_WARP_THREADS + shared_bytes / VECTOR_ACCESS_BYTES, cost);
+    cost->flops = elements * node->price[TS_PRICE_FLOPS];
+    cost->latency_ticks = machine->at[TS_KEY_VECTOR_LATENCY] + (shared_bytes || tmem_bytes ? machine->at[TS_KEY_SHARED_LATENCY] : 0);
+    if (node->op == TS_REDUCE)
+        cost->latency_ticks += reduction_ticks(machine, warps * TS_WARP_THREADS, fmax((double)node->rows / members, 1), (double)node->columns);
+}

@@ -43,7 +43,7 @@ TILESIM_API void tilesim_text_destroy(char *text);
 typedef struct tilesim_output tilesim_output;
 TILESIM_API tilesim_status tilesim_output_create(const char *path, tilesim_output **output,
                                                  tilesim_error **error);
-/* Writes the text and puts the file in place. Call it once. */
+/* Writes the text and puts the file in place. Only standard output takes more than one call. */
 TILESIM_API tilesim_status tilesim_output_commit(tilesim_output *output, const char *text,
                                                  tilesim_error **error);
 TILESIM_API void tilesim_output_destroy(tilesim_output *output);

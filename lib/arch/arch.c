@@ -179,6 +179,12 @@ tilesim_status tilesim_arch_set(tilesim_arch *arch, const char *key, const char 
     return TILESIM_OK;
 }
 
+tilesim_status ts_arch_override(tilesim_arch *arch, const ts_assignments *overrides, tilesim_error **error) {
+    for (int i = 0; i < overrides->count; i++)
+        TS_TRY(tilesim_arch_set(arch, overrides->items[i].name, overrides->items[i].value, error));
+    return TILESIM_OK;
+}
+
 tilesim_status tilesim_arch_get(const tilesim_arch *arch, const char *key, double *value,
                                 tilesim_error **error) {
     ts_phrase name;
@@ -199,6 +205,14 @@ const char *tilesim_arch_name(const tilesim_arch *arch) { return arch->name.text
 
 void tilesim_arch_destroy(tilesim_arch *arch) { free(arch); }
 
+void ts_yaml_print_string(ts_text *text, const char *string) {
+    bool plain = ts_is_letter(*string) && !strpbrk(string, ":#\"\n\t") && !ts_ends_with(string, " ");
+    ts_puts(text, plain ? "" : "\"");
+    for (; *string; string++)
+        ts_printf(text, "%s%c", !plain && (*string == '"' || *string == '\\') ? "\\" : "", (unsigned char)*string < 32 ? ' ' : *string);
+    ts_puts(text, plain ? "" : "\"");
+}
+
 /* Opens the mappings that `name` lies in and `before` does not; returns the leaf. */
 static const char *open_sections(ts_text *text, const char *name, const char *before, int *indent) {
     const char *leaf = name;
@@ -211,10 +225,9 @@ static const char *open_sections(ts_text *text, const char *name, const char *be
 
 tilesim_status tilesim_arch_write(const tilesim_arch *arch, char **yaml, tilesim_error **error) {
     ts_text text = {0};
-    ts_puts(&text, "format: 1\nname: \"");
-    for (const char *c = arch->name.text; *c; c++)
-        ts_printf(&text, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", (unsigned char)*c < 32 ? ' ' : *c);
-    ts_printf(&text, "\"\nvalidated: %s\n", arch->validated ? "true" : "false");
+    ts_puts(&text, "format: 1\nname: ");
+    ts_yaml_print_string(&text, arch->name.text);
+    ts_printf(&text, "\nvalidated: %s\n", arch->validated ? "true" : "false");
     for (int key = 0, indent; key < TS_KEYS; key++) {
         const char *leaf = open_sections(&text, ts_keys[key].name, key ? ts_keys[key - 1].name : "", &indent);
         ts_phrase entry = ts_phrase_of("%*s%s: %s", indent, "", leaf, ts_arch_format(arch, (ts_key)key).text);

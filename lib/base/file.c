@@ -140,12 +140,12 @@ static bool is_file(const char *path) {
     return stat(path, &about) == 0 && !S_ISDIR(about.st_mode);
 }
 
-static bool is_of_kind(const ts_file_kind *kind, const ts_shipped_file *file) {
+bool ts_is_of_kind(const ts_file_kind *kind, const ts_shipped_file *file) {
     return ts_starts_with(file->path, kind->folder) && ts_ends_with(file->path, kind->extension);
 }
 
 const char *ts_shipped_name(ts_arena *arena, const ts_file_kind *kind, const ts_shipped_file *file) {
-    if (!is_of_kind(kind, file))
+    if (!ts_is_of_kind(kind, file))
         return NULL;
     const char *leaf = strrchr(file->path, '/') + 1;
     return ts_strndup(arena, leaf, strlen(leaf) - strlen(kind->extension));
@@ -158,7 +158,7 @@ const ts_shipped_file *ts_shipped_find(const ts_file_kind *kind, const char *nam
     for (const ts_shipped_file *file = ts_shipped_files; file->path; file++) {
         size_t length = strlen(file->path);
         if (length >= tail_length &&
-            ts_equal_nocase(file->path + length - tail_length, tail.text) && is_of_kind(kind, file))
+            ts_equal_nocase(file->path + length - tail_length, tail.text) && ts_is_of_kind(kind, file))
             return file;
     }
     return NULL;

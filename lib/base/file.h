@@ -36,9 +36,12 @@ tilesim_status ts_source_read(ts_arena *arena, const char *path, ts_source *sour
 tilesim_status ts_source_find(ts_arena *arena, const ts_file_kind *kind, const char *name,
                               const ts_source *from, ts_where where, ts_source *source,
                               tilesim_error **error);
+bool ts_is_of_kind(const ts_file_kind *kind, const ts_shipped_file *file);
 /* The file's name without folder or extension, if it is of this kind; otherwise NULL. */
 const char *ts_shipped_name(ts_arena *arena, const ts_file_kind *kind, const ts_shipped_file *file);
 const ts_shipped_file *ts_shipped_find(const ts_file_kind *kind, const char *name);
 bool ts_is_folder(const char *path);
+/* Returns 0, or the errno that stopped it. */
+int ts_write_all(int descriptor, const char *text);
 
 #endif

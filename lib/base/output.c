@@ -1,4 +1,5 @@
 /* Output files: written beside the target, then renamed over it. */
+#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -70,7 +71,7 @@ tilesim_status tilesim_output_create(const char *path, tilesim_output **output,
     return TILESIM_OK;
 }
 
-static int write_all(int descriptor, const char *text) {
+int ts_write_all(int descriptor, const char *text) {
     for (size_t left = strlen(text); left;) {
         ssize_t written = write(descriptor, text, left);
         if (written < 0 && errno != EINTR)
@@ -87,7 +88,7 @@ static int write_file(const tilesim_output *output, const char *text) {
     ts_text draft = {0};
     int descriptor =
         output->in_place ? open(output->path, O_WRONLY | O_CLOEXEC) : open_draft(output, &draft);
-    int fault = descriptor < 0 ? errno : write_all(descriptor, text);
+    int fault = descriptor < 0 ? errno : ts_write_all(descriptor, text);
     struct stat before;
     if (!fault && draft.data && stat(output->path, &before) == 0)
         fchmod(descriptor, before.st_mode & 0777);
@@ -106,7 +107,7 @@ static int write_file(const tilesim_output *output, const char *text) {
 tilesim_status tilesim_output_commit(tilesim_output *output, const char *text,
                                      tilesim_error **error) {
     bool piped = ts_equal(output->path, "-");
-    int fault = piped ? write_all(STDOUT_FILENO, text) : write_file(output, text);
+    int fault = piped ? ts_write_all(STDOUT_FILENO, text) : write_file(output, text);
     if (fault == ENOMEM)
         return TS_NO_MEMORY();
     return fault ? cannot_write(TILESIM_SYSTEM, piped ? "<stdout>" : output->path, fault, error)

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { DEFAULT_BUDGET = 100000, EVENTS_BETWEEN_POLLS = 1 << 14 };
+enum { DEFAULT_BUDGET = 100000, MOST_SAMPLED = 30000000, EVENTS_BETWEEN_POLLS = 1 << 14 };
 
 #define LATEST_TICKS (INT64_C(1) << 60)
 
@@ -33,7 +33,7 @@ static tilesim_status run_events(ts_engine *engine, tilesim_error **error) {
         if (events % EVENTS_BETWEEN_POLLS)
             continue;
         TS_TRY(report_trouble(engine, error));
-        if (settings->is_cancelled && settings->is_cancelled(settings->context))
+        if (ts_is_cancelled(settings->cancel))
             return TS_CANCELLED();
     }
     TS_TRY(report_trouble(engine, error));
@@ -132,9 +132,10 @@ tilesim_status ts_simulate_kernel(const ts_machine *machine, const ts_kernel *ke
         ts_sampling sampling = {0};
         if (work && !settings->exact)
             TS_TRY(ts_sampling_choose(&sampling, kernel, work, budget, error));
-        if ((sampling.active ? sampling.visits : visits) > (double)TS_MAX_EXECUTIONS || visits > 0x1p62)
+        bool hopeless = !sampling.active || sampling.visits > MOST_SAMPLED || visits > 0x1p62;
+        if (hopeless && visits > (double)TS_MAX_EXECUTIONS)
             return TS_BAD(kernel->graph->loops[0].where, "%.3g node executions are over the limit of 4e9 that can be "
-                          "simulated one by one; %s", visits, settings->exact ? "leave out --exact" : "use smaller sizes");
+                          "simulated one by one; %s", visits, settings->exact ? "leave out --exact" : "no steady state appears, so use smaller sizes");
         if (settings->observer)
             settings->observer->observe(settings->observer, NULL);
         ts_engine engine = {.machine = machine, .kernel = kernel, .settings = settings, .plan = &plan, .sampling = &sampling};

@@ -2,6 +2,7 @@
 #ifndef TS_ENGINE_ENGINE_H
 #define TS_ENGINE_ENGINE_H
 
+#include "base/options.h"
 #include "engine/plan.h"
 #include "graph/work.h"
 #include "model/l2.h"
@@ -46,8 +47,7 @@ typedef struct {
     ts_ignored_edges ignored;
     const ts_remnants *remnants; /* NULL for a cold L2 */
     ts_observer *observer;
-    bool (*is_cancelled)(void *context);
-    void *context;
+    ts_cancel cancel;
 } ts_launch_settings;
 
 typedef struct {

@@ -20,8 +20,14 @@ tilesim_status ts_graph_create(const char *name, const char *path, tilesim_graph
     return TILESIM_OK;
 }
 
+tilesim_graph *ts_graph_retain(const tilesim_graph *graph) {
+    tilesim_graph *shared = (tilesim_graph *)graph;
+    shared->other_owners++;
+    return shared;
+}
+
 void tilesim_graph_destroy(tilesim_graph *graph) {
-    if (!graph)
+    if (!graph || graph->other_owners-- > 0)
         return;
     for (int i = 0; i < graph->callee_count; i++)
         tilesim_graph_destroy(graph->callees[i]);

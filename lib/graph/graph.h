@@ -136,6 +136,7 @@ typedef struct {
 
 struct tilesim_graph {
     ts_arena arena;
+    _Atomic int other_owners; /* results, which name its nodes */
     ts_source source;
     const char *name;
     ts_loop_syntax *loops;
@@ -160,6 +161,8 @@ struct tilesim_graph {
 
 tilesim_status ts_graph_create(const char *name, const char *path, tilesim_graph **graph,
                                tilesim_error **error);
+/* Keeps the graph alive until one more tilesim_graph_destroy. */
+tilesim_graph *ts_graph_retain(const tilesim_graph *graph);
 tilesim_status ts_graph_add_loop(tilesim_graph *graph, int parent, ts_attributes attributes,
                                  ts_where where, tilesim_error **error);
 tilesim_status ts_graph_finish(tilesim_graph *graph, tilesim_error **error);

@@ -1,0 +1,61 @@
+# docs/architecture.md spells out the sources that the comments abbreviate.
+format: 1
+base: parts/nvidia
+name: A100 SXM4 80GB
+validated: true
+sm:
+  count: 108                 # NVIDIA
+  clock: 1410 MHz            # NVIDIA
+  warp_interval: 1.5 cycles  # fitted
+  signal_latency: 40 cycles  # developers' notes: __syncthreads
+gpc:
+  sms: 16                    # NVIDIA
+tensor:
+  flops_per_cycle:           # NVIDIA
+    f64: 128                 # NVIDIA
+    tf32: 1024               # NVIDIA
+    f16: 2048                # NVIDIA
+    bf16: 2048               # NVIDIA
+    int8: 4096               # NVIDIA
+  mma_sync: 0.99             # Luo
+  sync_latency: 60 cycles    # fitted
+vector:
+  fma_per_cycle: 64          # NVIDIA
+  fp64_per_cycle: 32         # NVIDIA
+shared:
+  size: 164 KiB              # NVIDIA
+  fill_cost: 1               # assumed: cp.async writes the banks as a store does
+port:
+  bandwidth: 64 B/cycle      # fitted
+  store_bandwidth: 32 B/cycle # assumed: one sector per cycle
+  in_flight: 48 KiB          # fitted
+fabric:
+  bandwidth: 3500 B/cycle    # fitted
+  request: 64 B              # assumed: a pair of sectors
+l2:
+  size: 40 MiB               # NVIDIA
+  bandwidth: 5120 B/cycle    # NVIDIA
+  latency: 280 cycles        # fitted
+dram:
+  size: 80 GiB               # NVIDIA
+  bandwidth: 2.039 TB/s      # NVIDIA
+  efficiency: 0.88           # fitted
+  write_cost: 1.1            # fitted
+  latency: 220 ns            # fitted
+  loaded_latency: 200 ns     # fitted
+nvlink:
+  bandwidth: 300 GB/s        # NVIDIA
+  efficiency: 0.8            # NCCL: as on H100
+  latency: 1.2 us            # fitted
+launch:
+  start: 1 us                # fitted
+  cta_interval: 80 ns        # gpu-benches
+  cta_latency: 600 cycles    # fitted
+  stream_gap: 1.7 us         # gpu-benches: 2.7 us for each tiny kernel, less its own time
+  graph_gap: 1 us            # fitted
+  replay: 4 us               # fitted
+power:
+  limit: 400 W               # NVIDIA
+  idle: 85 W                 # assumed
+  allowance: 1 J             # fitted
+  tensor_flop: 0.9 pJ        # fitted

@@ -1,0 +1,46 @@
+/* Measured tables as runs to simulate. A case's request is made without its measurement. */
+#ifndef TS_STUDY_CASES_H
+#define TS_STUDY_CASES_H
+
+#include "engine/run.h"
+#include "study/table.h"
+
+typedef struct {
+    int table;
+    const ts_row *row;
+    ts_request request;
+    uint64_t problem; /* equal for rows that differ only in tunable parameters */
+    double measured;
+    bool in_cycles;
+    tilesim_error *failure; /* why it cannot be scored, or NULL */
+    double predicted_us, predicted_cycles;
+    ts_usage usage;
+} ts_case;
+
+typedef struct {
+    ts_arena arena;
+    ts_table *tables;
+    ts_case *cases; /* table by table */
+    int table_count, count;
+    /* Each graph and GPU is loaded once. */
+    ts_names graph_names, arch_names;
+    tilesim_graph **graphs;
+    tilesim_arch **archs;
+    int graph_count, arch_count;
+} ts_cases;
+
+/* Start from {0}, and release it also after a failure. */
+tilesim_status ts_cases_load(ts_cases *cases, const char *const *paths, const tilesim_arch *arch,
+                             const tilesim_options *options, tilesim_error **error);
+void ts_cases_release(ts_cases *cases);
+/* Fills in the prediction, or the failure. Fails itself only if the environment does. */
+tilesim_status ts_case_predict(const ts_cases *cases, ts_case *each, tilesim_error **error);
+/* With no row left to score, the first failure is the input's. */
+tilesim_status ts_cases_require_one(ts_cases *cases, tilesim_error **error);
+/* Whether `validate --csv` adds a column of this name. */
+bool ts_is_prediction_column(const char *name);
+
+static inline double ts_case_predicted(const ts_case *each) { return each->in_cycles ? each->predicted_cycles : each->predicted_us; }
+static inline double ts_case_error_percent(const ts_case *each) { return 100 * (ts_case_predicted(each) / each->measured - 1); }
+
+#endif

@@ -1,0 +1,44 @@
+#include "command.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static tilesim_status write_trace(invocation *call) {
+    char *end = "";
+    long sm = call->sm ? strtol(call->sm, &end, 10) : 0;
+    if (*end || sm != (int)sm)
+        return bad_usage("--sm got '%s'; give an SM's number", call->sm);
+    TRY(tilesim_result_trace(call->result, (int)sm, &call->text, &call->error));
+    return commit_text(call, call->trace);
+}
+
+static tilesim_status run(invocation *call) {
+    TRY(load_workload(call));
+    TRY(tilesim_simulate(call->graph, call->arch, call->options, &call->result, &call->error));
+    if (call->trace)
+        TRY(write_trace(call));
+    int detail = call->explain ? TILESIM_DETAIL_EXPLAIN : TILESIM_DETAIL_SUMMARY;
+    if (call->html) {
+        TRY(tilesim_result_report(call->result, detail | TILESIM_DETAIL_TIMELINE, &call->report, &call->error));
+        TRY(write_report(call, NULL));
+        tilesim_report_destroy(call->report);
+        tilesim_output_destroy(call->html);
+        call->html = NULL;
+    }
+    TRY(tilesim_result_report(call->result, detail, &call->report, &call->error));
+    for (int i = 0; i < (int)tilesim_report_number(call->report, "warnings"); i++) {
+        char path[32];
+        snprintf(path, sizeof path, "warnings/%d", i);
+        fprintf(stderr, "tilesim: warning: %s\n", tilesim_report_text(call->report, path));
+    }
+    return write_report(call, call->output);
+}
+
+const command run_command = {
+    "run", "[run] --arch ARCH WORKLOAD [OPTIONS]",
+    "Simulate a workload on a GPU.\nWORKLOAD is a DOT file, - for standard input, or a name from `tilesim list`.",
+    RUN_FLAGS "explain trace sm json html output ", 1, 1,
+    "  tilesim --arch h100 gemm -D M=8192 -D N=4096 -D K=4096\n"
+    "  tilesim --arch h100 attention_causal --explain --html attention.html\n"
+    "  tilesim --arch h100 gemm_hopper --set dram.bandwidth=4TB/s --json\n",
+    run};

@@ -3,7 +3,7 @@
 VERSION := $(shell sed -n 's/^\#define TILESIM_VERSION "\(.*\)"/\1/p' include/tilesim/status.h)
 MAJOR := $(firstword $(subst ., ,$(VERSION)))
 BUILD ?= build
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O3 -g
 PKG_CONFIG ?= pkg-config
 PACKAGES := igraph yaml-0.1 hwloc jansson
 JOBS := $(shell getconf _NPROCESSORS_ONLN 2>/dev/null || echo 2)

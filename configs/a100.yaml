@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 108                 # NVIDIA
   clock: 1410 MHz            # NVIDIA
-  warp_interval: 1.5 cycles  # fitted
+  warp_interval: 3 cycles  # fitted
   signal_latency: 40 cycles  # developers' notes: __syncthreads
 gpc:
   sms: 16                    # NVIDIA
@@ -25,6 +25,8 @@ vector:
 shared:
   size: 164 KiB              # NVIDIA
   fill_cost: 1               # assumed: cp.async writes the banks as a store does
+cp_async:
+  latency: 300 cycles        # fitted
 port:
   bandwidth: 64 B/cycle      # fitted
   store_bandwidth: 32 B/cycle # assumed: one sector per cycle
@@ -48,7 +50,7 @@ nvlink:
   efficiency: 0.8            # NCCL: as on H100
   latency: 1.2 us            # fitted
 launch:
-  start: 1 us                # fitted
+  start: 1.6 us                # fitted
   cta_interval: 80 ns        # gpu-benches
   cta_latency: 600 cycles    # fitted
   stream_gap: 1.7 us         # gpu-benches: 2.7 us for each tiny kernel, less its own time
@@ -57,5 +59,5 @@ launch:
 power:
   limit: 400 W               # NVIDIA
   idle: 85 W                 # assumed
-  allowance: 1 J             # fitted
-  tensor_flop: 0.9 pJ        # fitted
+  allowance: 0.1 J             # fitted
+  tensor_flop: 1 pJ        # fitted

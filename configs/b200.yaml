@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 148                 # Chips and Cheese
   clock: 1965 MHz            # NVIDIA
-  warp_interval: 1.5 cycles  # fitted
+  warp_interval: 3.5 cycles  # fitted
   signal_latency: 110 cycles # FlashGPU-Sim: waking a blocked warp
 gpc:
   sms: 18                    # ubenchX: 148, 132, 120 and 112 SMs in clusters of 2, 4, 8 and 16
@@ -68,7 +68,7 @@ nvlink:
   latency: 800 ns            # developers' notes
   reduces: true              # NVIDIA: NVLink SHARP
 launch:
-  start: 800 ns              # fitted
+  start: 1.2 us              # fitted
   cta_interval: 80 ns        # gpu-benches: Hopper's
   cta_latency: 1200 cycles   # FlashGPU-Sim
   stream_gap: 1.5 us         # gpu-benches: Hopper's
@@ -78,5 +78,5 @@ launch:
 power:
   limit: 1000 W              # NVIDIA
   idle: 200 W                # assumed
-  allowance: 1 J             # fitted
-  tensor_flop: 0.45 pJ       # fitted
+  allowance: 0.1 J             # fitted
+  tensor_flop: 0.5 pJ       # fitted

@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 132                 # NVIDIA
   clock: 1980 MHz            # NVIDIA
-  warp_interval: 1.5 cycles  # fitted
+  warp_interval: 5.5 cycles  # fitted
   signal_latency: 60 cycles  # FlashGPU-Sim: an mbarrier's arrive and try_wait
 gpc:
   sms: 16                    # ubenchX: 132, 120, 120 and 112 SMs in clusters of 2, 4, 8 and 16
@@ -33,16 +33,19 @@ tma:
   bandwidth: 128 B/cycle     # assumed: one line per cycle
   latency: 170 cycles        # Luo
   interval: 16 cycles        # FlashGPU-Sim: 4 to 33
+cp_async:
+  bandwidth: 40 B/cycle      # fitted
+  latency: 400 cycles        # fitted
 port:
   bandwidth: 64 B/cycle      # fitted
   store_bandwidth: 64 B/cycle # fitted
   in_flight: 64 KiB          # assumed
 fabric:
-  bandwidth: 5000 B/cycle    # fitted
+  bandwidth: 7500 B/cycle    # assumed: what 128x256 tiles without multicast need, and a margin
   request: 64 B              # assumed: a pair of sectors
 l2:
   size: 50 MiB               # NVIDIA
-  bandwidth: 5120 B/cycle    # assumed: 80 slices of 64 B
+  bandwidth: 10240 B/cycle   # assumed: 80 slices of 64 B, each read merged from two SMs
   latency: 280 cycles        # fitted
 dram:
   size: 80 GiB               # NVIDIA
@@ -64,7 +67,7 @@ nvlink:
   latency: 820 ns            # developers' notes
   reduces: true              # NVIDIA: NVLink SHARP
 launch:
-  start: 300 ns              # fitted
+  start: 700 ns              # fitted
   cta_interval: 80 ns        # gpu-benches
   cta_latency: 600 cycles    # fitted
   stream_gap: 1.5 us         # gpu-benches: 2.1 us for each tiny kernel, less its own time
@@ -74,5 +77,5 @@ launch:
 power:
   limit: 700 W               # NVIDIA
   idle: 140 W                # assumed
-  allowance: 1 J             # fitted
-  tensor_flop: 0.6 pJ        # fitted
+  allowance: 0.1 J             # fitted
+  tensor_flop: 0.7 pJ        # fitted

@@ -6,7 +6,7 @@
 enum {
     SMALL_SPACE = 8,        /* up to here, every candidate that its bound allows is run in full */
     LEAST_SCREENED = 3,
-    SCREENING_BUDGET = 150000 /* executions */
+    SCREENING_BUDGET = 70000 /* executions */
 };
 
 tilesim_status ts_space_make(ts_arena *arena, const ts_request *request, bool defaults_too,

@@ -65,8 +65,10 @@ void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, con
         cost->latency_ticks += at[TS_KEY_TMA_LATENCY] + (access->multicast_axis >= 0 ? at[TS_KEY_NOC_MULTICAST_LATENCY] : 0);
         return;
     }
-    if (node->via == TS_CP_ASYNC)
+    if (node->via == TS_CP_ASYNC) {
         cost->ticks[TS_UNIT_CP_ASYNC] = wire * at[TS_KEY_CP_ASYNC];
+        cost->latency_ticks += node->operand_space[0] == TS_SHARED ? at[TS_KEY_CP_ASYNC_LATENCY] : 0;
+    }
     double instructions = 1 + ADDRESS_INSTRUCTIONS + (access->gather ? GATHER_INSTRUCTIONS : 0);
     ts_cost_add_instructions(machine, kernel->groups[node->group].warps, instructions / WARP_ACCESS_BYTES, cost);
     /* Masked-off accesses are issued all the same, so this part is of the whole tile. */

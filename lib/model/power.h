@@ -12,7 +12,7 @@ typedef struct {
     double dram_share; /* of the time: what a slower clock does not stretch */
 } ts_power_demand;
 
-/* Energy of an MMA's FLOP against a 16-bit one. */
+/* Energy of an MMA's FLOP against a bf16 one. */
 double ts_flop_energy_scale(ts_dtype dtype);
 /* `demand.seconds` is here the time at `clock_hz`. */
 double ts_energy_joules(const tilesim_arch *arch, ts_power_demand demand, double clock_hz);

@@ -32,7 +32,7 @@ static const struct flag {
     {"max-mape", NULL, "PERCENT", "exit 1 if a table's MAPE is above this"},
     {"max-error", NULL, "PERCENT", "exit 1 if any row's error is above this"},
     {"kernel", NULL, "REGEX", "for a profile: the kernel to score"},
-    {"workload", NULL, "WORKLOAD", "for a profile: that kernel's graph"},
+    {"workload", NULL, "WORKLOAD", "the graph of the profiled kernel, or of the model"},
     {"entries", NULL, "FILE", "for a profile: a YAML list of kernel, workload and params"},
     {"fit", NULL, "KEY=LOW..HIGH", "a key to fit, and its bounds"},
     {"holdout", NULL, "SHARE", "of the rows, kept out of the fit (default 0.25)"},

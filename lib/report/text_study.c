@@ -52,3 +52,28 @@ void ts_print_calibrate(ts_text *text, const json_t *report) {
     ts_print_table(text, ts_json_at(report, "keys"),
                    TS_COLUMNS({"key", "key", 's'}, {"before", "before", 's'}, {"after", "after", 's'}, {"bounds", "bounds", 's'}), SIZE_MAX);
 }
+
+void ts_print_llm(ts_text *text, const json_t *report) {
+    ts_print_fields(text, report, "{model} on {arch}: {parameters:i} parameters in {dtype}, KV cache in {kv_dtype}\n");
+    ts_print_each(text, ts_json_at(report, "derived"), "  derived: {}\n");
+    ts_puts(text, "\n");
+    if (ts_json_at(report, "points")) {
+        ts_print_table(text, ts_json_at(report, "points"),
+                       TS_COLUMNS({"batch", "batch", 'i'}, {"prompt", "prompt", 'i'}, {"generate", "generate", 'i'}, {"tp", "tp", 'i'},
+                                  {"overrides", "", 's'}, {"ttft_ms", "TTFT ms", 'f'}, {"tpot_ms", "TPOT ms", 'f'},
+                                  {"tokens_per_s", "tokens/s", 'f'}, {"energy_per_token_j", "J/token", 'f'}, {"reason", "", 's'}), SIZE_MAX);
+        return;
+    }
+    ts_print_fields(text, report,
+                    "  batch {batch}, prompt {prompt}, generate {generate}, tp {tp}\n"
+                    "  time to first token    {ttft_ms:f} ms\n"
+                    "  time per output token  {tpot_ms:f} ms\n"
+                    "  tokens per second      {tokens_per_s:f} ({decode_tokens_per_s:f} while decoding)\n"
+                    "  energy per token       {energy_per_token_j:f} J\n"
+                    "  memory per GPU         {weight_bytes:B} of weights, {kv_bytes:B} of KV cache ({kv_bytes_per_token:B} per token), "
+                    "in {capacity_bytes:B}: ");
+    ts_puts(text, ts_number_at(report, "fits") == 1 ? "fits\n\n" : "does not fit\n\n");
+    ts_print_table(text, ts_json_at(report, "operations"),
+                   TS_COLUMNS({"phase", "phase", 's'}, {"name", "operation", 's'}, {"count", "launches", 'i'}, {"time_ms", "ms", 'f'},
+                              {"share", "share", '%'}, {"bottleneck", "bound by", 's'}), SIZE_MAX);
+}

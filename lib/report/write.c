@@ -15,6 +15,7 @@ static const struct kind {
     {"sweep", NULL, "rows"},
     {"validate", ts_print_validate, "rows"},
     {"calibrate", ts_print_calibrate, "keys"},
+    {"llm", ts_print_llm, "points"},
 };
 
 /* A row's own scalars, after its parameters. A measured row is as it was read, with the prediction. */

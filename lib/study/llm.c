@@ -1,0 +1,285 @@
+/* Serving a whole model: one pass of the decoder graph over the prompts, and a few passes at growing
+ * cache lengths for the tokens that follow. */
+#include "base/doc.h"
+#include "engine/run.h"
+#include "frontend/dot.h"
+#include "study/axis.h"
+#include "study/model_config.h"
+#include "study/pool.h"
+#include <math.h>
+#include <string.h>
+#include <tilesim/study.h>
+
+enum { BATCH, PROMPT, GENERATE, TP, SIZES, MOST_LENGTHS = 8, MOST_POINTS = 100000 };
+
+typedef struct {
+    ts_arena arena;
+    const tilesim_options *options;
+    ts_model model;
+    tilesim_graph *graph;
+    ts_request request;
+    ts_dtype dtype, activations, kv_dtype;
+    ts_sweep_space space;
+    ts_doc points;
+    json_t *window[TS_JOB_WINDOW];
+} server;
+
+typedef struct {
+    const char *phase, *name;
+    double count, time_us, limited_us[TS_UNITS + 1];
+} operation;
+
+typedef struct {
+    ts_arena arena;
+    const server *shared;
+    ts_request request;
+    ts_choices choices;
+    double sizes[SIZES];
+    operation *operations;
+    int operation_count;
+} point;
+
+typedef struct {
+    double time_us, joules;
+} cost;
+
+static const char *const size_names[SIZES] = {"batch", "prompt", "generate", "tp"};
+
+static tilesim_status define(ts_arena *arena, ts_request *request, const char *name, double value, tilesim_error **error) {
+    return ts_request_define(arena, request, name, ts_phrase_of("%.0f", value).text, TS_NOWHERE, error);
+}
+
+/* The launch's path without the steps that only pick a kernel. */
+static ts_phrase operation_name(const char *path) {
+    static const char *const steps[] = {"wide", "narrow", "hopper", "ampere", "blackwell", "whole", "split", "sum", "ring",
+                                        "projections", "output", "dense", NULL};
+    ts_phrase name = {{0}};
+    for (size_t length; *path; path += length + (path[length] == '/')) {
+        length = strcspn(path, "/");
+        ts_phrase step = ts_phrase_of("%.*s", (int)length, path);
+        if (ts_word_index(steps, step.text) < 0)
+            name = ts_phrase_of("%s%s%s", name.text, name.text[0] ? "/" : "", step.text);
+    }
+    return name;
+}
+
+static tilesim_status add_operations(point *self, const char *phase, const tilesim_result *result, double weight, tilesim_error **error) {
+    for (const ts_launch *launch = result->pass.launches; launch < result->pass.launches + result->pass.launch_count; launch++) {
+        ts_phrase name = operation_name(launch->name);
+        int at = 0;
+        while (at < self->operation_count && (self->operations[at].phase != phase || !ts_equal(self->operations[at].name, name.text)))
+            at++;
+        if (at == self->operation_count) {
+            TS_PUSH(&self->arena, self->operations, self->operation_count, (operation){.phase = phase});
+            TS_NEED(self->operations[at].name = ts_strdup(&self->arena, name.text));
+        }
+        operation *each = &self->operations[at];
+        double time_us = weight * launch->times * ts_microseconds(&result->machine, launch->outcome.ticks + launch->gap_ticks);
+        each->count += weight * launch->times;
+        each->time_us += time_us;
+        each->limited_us[1 + ts_bottleneck(&launch->outcome, ts_share_of_sms(&result->machine, launch->kernel))] += time_us;
+    }
+    return TILESIM_OK;
+}
+
+/* Servers launch the prompts' kernels on a stream, and replay a CUDA graph for each new token. */
+static tilesim_status run_pass(point *self, bool decodes, double length, double weight, cost *total, tilesim_error **error) {
+    tilesim_result *result;
+    self->request.launch = decodes ? TS_LAUNCH_GRAPH : TS_LAUNCH_STREAM;
+    TS_TRY(define(&self->arena, &self->request, "decode", decodes, error));
+    TS_TRY(define(&self->arena, &self->request, "seq", length, error));
+    TS_TRY(ts_run(&self->request, &result, error));
+    total->time_us += weight * tilesim_result_time_us(result);
+    total->joules += weight * tilesim_result_energy_j(result) * self->sizes[TP];
+    tilesim_status status = add_operations(self, decodes ? "decode" : "prefill", result, weight, error);
+    tilesim_result_destroy(result);
+    return status;
+}
+
+/* The mean step, from the middles of equal stretches: one for each fifth by which the cache grows. */
+static tilesim_status run_decode(point *self, cost *step, tilesim_error **error) {
+    double prompt = self->sizes[PROMPT], steps = fmax(self->sizes[GENERATE], 1);
+    int lengths = (int)(self->request.exact ? steps : fmin(fmin(steps, MOST_LENGTHS), 1 + ceil(5 * steps / (prompt + steps))));
+    for (int i = 0; i < lengths; i++)
+        TS_TRY(run_pass(self, true, prompt + 1 + floor(steps * (i + 0.5) / lengths), 1.0 / lengths, step, error));
+    return TILESIM_OK;
+}
+
+static void put_operations(ts_doc doc, const point *self, cost prefill, cost step) {
+    ts_doc rows = ts_put_array(doc, "operations");
+    for (const operation *each = self->operations; each < self->operations + self->operation_count; each++) {
+        int limit = 0;
+        for (int i = 1; i <= TS_UNITS; i++)
+            limit = each->limited_us[i] > each->limited_us[limit] ? i : limit;
+        ts_doc row = ts_put_object(rows, NULL);
+        ts_put_text(row, "phase", each->phase);
+        ts_put_text(row, "name", each->name);
+        ts_put_number(row, "count", round(each->count));
+        ts_put_number(row, "time_ms", each->time_us / 1000);
+        ts_put_number(row, "share", each->time_us / (ts_equal(each->phase, "decode") ? step : prefill).time_us);
+        ts_put_text(row, "bottleneck", ts_bottleneck_name(limit - 1));
+    }
+}
+
+static tilesim_status put_memory(ts_doc doc, const point *self, tilesim_error **error) {
+    const server *shared = self->shared;
+    const ts_model *model = &shared->model;
+    double tp = self->sizes[TP], length = self->sizes[PROMPT] + self->sizes[GENERATE];
+    if (fmod(model->heads, tp) != 0 || (fmod(model->kv_heads, tp) != 0 && fmod(tp, model->kv_heads) != 0))
+        return TS_BAD(((ts_where){model->where.file, 0}), "tp %.0f does not divide the model's %.0f attention heads and %.0f KV heads; "
+                      "use a tp that divides the heads, and divides or is a multiple of the KV heads", tp, model->heads, model->kv_heads);
+    ts_weight_count weights = ts_model_weights(model, tp);
+    double weight_bytes = ts_bytes_of(shared->dtype, weights.matrices) + ts_bytes_of(shared->activations, weights.others);
+    double layer_bytes = ts_bytes_of(shared->kv_dtype, ts_model_cached_elements(model, tp));
+    double kv_bytes = self->sizes[BATCH] * layer_bytes * ((model->layers - model->window_layers) * length + model->window_layers * fmin(length, model->window));
+    double capacity = ts_arch_number(self->request.arch, TS_KEY_DRAM_SIZE);
+    ts_put_number(doc, "weight_bytes", ceil(weight_bytes));
+    ts_put_number(doc, "kv_bytes_per_token", layer_bytes * model->layers);
+    ts_put_number(doc, "kv_bytes", kv_bytes);
+    ts_put_number(doc, "memory_bytes", ceil(weight_bytes + kv_bytes));
+    ts_put_number(doc, "capacity_bytes", capacity);
+    ts_put_flag(doc, "fits", weight_bytes + kv_bytes <= capacity);
+    if (weight_bytes + kv_bytes > capacity)
+        ts_put_format(doc, "reason", "the model does not fit: each GPU needs %.1f GB (%.1f of weights, %.1f of KV cache) and has %.1f GB; "
+                      "raise --tp, lower --batch, or use fp8", (weight_bytes + kv_bytes) / 1e9, weight_bytes / 1e9, kv_bytes / 1e9, capacity / 1e9);
+    return TILESIM_OK;
+}
+
+static tilesim_status read_point(point *self, int64_t index, ts_doc doc, tilesim_error **error) {
+    const server *shared = self->shared;
+    tilesim_arch *arch;
+    ts_phrase buffer;
+    TS_TRY(ts_request_copy(&self->arena, &shared->request, &self->request, &arch, error));
+    self->request.choices = &self->choices;
+    for (int i = 0; i < SIZES; i++) {
+        const char *text = ts_sweep_value(&shared->space.axes[i], index, &buffer);
+        double *size = &self->sizes[i];
+        if (!ts_parse_number(text, size) || *size != floor(*size) || *size < (i != GENERATE) || *size > 1e8)
+            return TS_BAD(TS_NOWHERE, "%s is '%s'; give a whole number from %d to 1e8", size_names[i], text, i != GENERATE);
+        ts_put_number(doc, size_names[i], *size);
+    }
+    ts_doc overrides = ts_put_object(doc, "overrides");
+    for (const ts_sweep_axis *axis = shared->space.axes + SIZES; axis < shared->space.axes + shared->space.count; axis++) {
+        TS_TRY(tilesim_arch_set(arch, axis->name, ts_sweep_value(axis, index, &buffer), error));
+        ts_put_text(overrides, axis->name, ts_sweep_value(axis, index, &buffer));
+    }
+    TS_TRY(define(&self->arena, &self->request, "batch", self->sizes[BATCH], error));
+    return define(&self->arena, &self->request, "tp", self->sizes[TP], error);
+}
+
+static tilesim_status serve(point *self, ts_doc doc, tilesim_error **error) {
+    cost prefill = {0}, step = {0};
+    TS_TRY(put_memory(doc, self, error));
+    TS_TRY(run_pass(self, false, self->sizes[PROMPT], 1, &prefill, error));
+    TS_TRY(run_decode(self, &step, error));
+    /* The pass over the prompts gives the first token. */
+    double tokens = fmax(self->sizes[GENERATE], 1), total_us = prefill.time_us + (tokens - 1) * step.time_us;
+    ts_put_number(doc, "ttft_ms", prefill.time_us / 1000);
+    ts_put_number(doc, "tpot_ms", step.time_us / 1000);
+    ts_put_number(doc, "total_ms", total_us / 1000);
+    ts_put_number(doc, "tokens_per_s", self->sizes[BATCH] * tokens / total_us * 1e6);
+    ts_put_number(doc, "decode_tokens_per_s", self->sizes[BATCH] / step.time_us * 1e6);
+    ts_put_number(doc, "energy_per_token_j", (prefill.joules + (tokens - 1) * step.joules) / (self->sizes[BATCH] * tokens));
+    if (self->shared->space.points == 1)
+        put_operations(doc, self, prefill, step);
+    return TILESIM_OK;
+}
+
+static tilesim_status run_point(void *context, int64_t index, tilesim_error **error) {
+    server *shared = context;
+    point self = {.shared = shared};
+    bool failed = false;
+    ts_doc doc = {shared->window[index % TS_JOB_WINDOW] = json_object(), &failed};
+    tilesim_status status = read_point(&self, index, doc, error);
+    if (status == TILESIM_OK) {
+        tilesim_error *why = NULL;
+        status = serve(&self, doc, &why);
+        if (why && status <= TILESIM_DOES_NOT_FIT && shared->space.points > 1) {
+            ts_put_text(doc, "reason", tilesim_error_message(why));
+            status = TILESIM_OK;
+        }
+        ts_error_pass(status == TILESIM_OK ? NULL : error, why);
+    }
+    ts_arena_release(&self.choices.arena);
+    ts_arena_release(&self.arena);
+    return status == TILESIM_OK && failed ? TS_NO_MEMORY() : status;
+}
+
+static tilesim_status deliver_point(void *context, int64_t index, tilesim_error **error) {
+    server *shared = context;
+    json_t **row = &shared->window[index % TS_JOB_WINDOW];
+    TS_NEED(shared->space.points > 1 ? !json_array_append(shared->points.json, *row) : !json_object_update(shared->points.json, *row));
+    json_decref(*row);
+    *row = NULL;
+    return TILESIM_OK;
+}
+
+static tilesim_status read_dtype(const char *what, const char *text, int otherwise, ts_dtype *dtype, tilesim_error **error) {
+    int found = text ? ts_dtype_find(text) : otherwise;
+    if (found < 0 || found >= TS_INT32)
+        return TS_BAD(TS_NOWHERE, "%s is '%s'; use bf16, f16, fp8, fp4, int8 or f32", what, text);
+    *dtype = (ts_dtype)found;
+    return TILESIM_OK;
+}
+
+static tilesim_status choose_dtypes(server *self, ts_doc doc, tilesim_error **error) {
+    const ts_model *model = &self->model;
+    const char *given = self->options->texts[TS_OPTION_DTYPE];
+    if (!given && model->dtype < 0)
+        return TS_BAD(model->where, "the config's %s %s is not supported; say what the weights are with --dtype",
+                      model->quantisation ? "quantisation" : "dtype", model->quantisation ? model->quantisation : "");
+    TS_TRY(read_dtype("dtype", given, model->dtype, &self->dtype, error));
+    self->activations = ts_dtype_bits(self->dtype) < 16 ? TS_BF16 : self->dtype;
+    TS_TRY(read_dtype("kv-dtype", self->options->texts[TS_OPTION_KV_DTYPE], (int)self->activations, &self->kv_dtype, error));
+    if (ts_dtype_bits(self->activations) > 16)
+        return TS_BAD(model->where, "the weights are %s, and the attention kernels take 16 bits or fewer; give --dtype bf16", ts_dtype_names[self->dtype]);
+    ts_put_text(doc, "dtype", ts_dtype_names[self->dtype]);
+    ts_put_text(doc, "kv_dtype", ts_dtype_names[self->kv_dtype]);
+    TS_TRY(ts_request_define(&self->arena, &self->request, "dtype", ts_dtype_names[self->dtype], TS_NOWHERE, error));
+    return ts_request_define(&self->arena, &self->request, "kv_dtype", ts_dtype_names[self->kv_dtype], TS_NOWHERE, error);
+}
+
+static tilesim_status run_server(server *self, const char *name, const tilesim_arch *arch, ts_doc doc, tilesim_error **error) {
+    static const char *const defaults[SIZES] = {"1", "1024", "128", "1"};
+    const tilesim_options *options = self->options;
+    const char *workload = options->texts[TS_OPTION_WORKLOAD];
+    ts_put_text(doc, "model", name);
+    ts_put_text(doc, "arch", arch->name.text);
+    TS_TRY(ts_model_load(&self->arena, name, &self->model, ts_put_array(doc, "derived"), error));
+    ts_weight_count weights = ts_model_weights(&self->model, 1);
+    ts_put_number(doc, "parameters", weights.matrices + weights.others);
+    TS_TRY(ts_graph_load(workload ? workload : "decoder", workload ? NULL : &(ts_source){.path = "", .shipped = true}, TS_NOWHERE, &self->graph, error));
+    TS_TRY(ts_request_init(&self->arena, self->graph, arch, options, &self->request, error));
+    self->request.sustained = true;
+    ts_doc shape = ts_put_object(doc, "shape");
+#define PASS_ON(size)                                                                              \
+    ts_put_number(shape, #size, self->model.size);                                                 \
+    TS_TRY(define(&self->arena, &self->request, #size, self->model.size, error));
+    TS_MODEL_SIZES(PASS_ON)
+#undef PASS_ON
+    TS_TRY(choose_dtypes(self, doc, error));
+    for (int i = 0; i < SIZES; i++) {
+        const char *given = options->texts[TS_OPTION_BATCH + i];
+        TS_TRY(ts_sweep_add_axis(&self->arena, &self->space, size_names[i], given ? given : defaults[i], false, error));
+    }
+    for (int i = 0; i < options->overrides.count; i++)
+        TS_TRY(ts_sweep_add_axis(&self->arena, &self->space, options->overrides.items[i].name, options->overrides.items[i].value, true, error));
+    if (self->space.points > MOST_POINTS)
+        return TS_BAD(TS_NOWHERE, "over the limit of %d points; use larger steps", MOST_POINTS);
+    self->points = self->space.points > 1 ? ts_put_array(doc, "points") : doc;
+    return ts_run_jobs(options, &(ts_jobs){.count = self->space.points, .run = run_point, .deliver = deliver_point, .context = self}, error);
+}
+
+tilesim_status tilesim_llm(const char *model, const tilesim_arch *arch, const tilesim_options *options,
+                           tilesim_report **report, tilesim_error **error) {
+    server self = {.options = ts_options_or_defaults(options), .space = {.points = 1}};
+    ts_doc doc;
+    tilesim_status status = ts_report_begin("llm", report, &doc, error);
+    if (status == TILESIM_OK)
+        status = run_server(&self, model, arch, doc, error);
+    for (int i = 0; i < TS_JOB_WINDOW; i++)
+        json_decref(self.window[i]);
+    tilesim_graph_destroy(self.graph);
+    ts_arena_release(&self.arena);
+    return ts_report_end(status, report, error);
+}

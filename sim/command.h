@@ -42,7 +42,7 @@ typedef struct {
 #define RUN_FLAGS " arch define set exact clock cache launch copies ignore-edges "
 
 extern const command run_command, list_command, arch_command, graph_command, validate_command, tune_command,
-    sweep_command, calibrate_command, llm_command;
+    sweep_command, calibrate_command, llm_command, count_command, locality_command, map_command, compare_command;
 
 /* arguments.c */
 tilesim_status parse_arguments(const command *self, int count, char **arguments, invocation *call);

@@ -2,6 +2,7 @@
 #ifndef TILESIM_TILESIM_H
 #define TILESIM_TILESIM_H
 
+#include <tilesim/analysis.h>
 #include <tilesim/study.h>
 
 #endif

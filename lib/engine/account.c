@@ -55,6 +55,15 @@ void ts_account(const ts_machine *machine, const ts_kernel *kernel, const ts_cos
         busy[unit] /= machine->sms;
 }
 
+tilesim_status ts_account_work(const ts_machine *machine, const ts_kernel *kernel, const ts_node_work *work, ts_cost **costs, ts_outcome *outcome, tilesim_error **error) {
+    TS_TRY(ts_plan_costs(machine, kernel, costs, error));
+    TS_NEW(kernel->arena, outcome->tallies, kernel->node_count);
+    for (int i = 0; i < kernel->node_count; i++)
+        ts_tally_from_work(kernel, i, work[i], &outcome->tallies[i]);
+    ts_account(machine, kernel, *costs, outcome);
+    return TILESIM_OK;
+}
+
 /* How far the busiest SM is above the mean, if all CTAs and all passes of a persistent loop take
  * alike. `*certain` says whether they do. */
 static double imbalance(const ts_machine *machine, const ts_kernel *kernel, const ts_node_work *work, bool *certain) {
@@ -78,11 +87,7 @@ tilesim_status ts_bound_kernel(const ts_machine *machine, const ts_kernel *kerne
     ts_cost *costs;
     ts_outcome outcome = {0};
     TS_TRY(ts_count_work(kernel, &work, error));
-    TS_TRY(ts_plan_costs(machine, kernel, &costs, error));
-    TS_NEW(kernel->arena, outcome.tallies, kernel->node_count);
-    for (int i = 0; i < kernel->node_count; i++)
-        ts_tally_from_work(kernel, i, work[i], &outcome.tallies[i]);
-    ts_account(machine, kernel, costs, &outcome);
+    TS_TRY(ts_account_work(machine, kernel, work, &costs, &outcome, error));
     bool certain;
     double uneven = imbalance(machine, kernel, work, &certain);
     double spread = machine->sms / fmin((double)kernel->ctas, machine->sms), least = 0, likely = 0, sum = 0;

@@ -97,6 +97,8 @@ tilesim_status ts_bind_request(ts_arena *arena, const ts_request *request, ts_pa
 tilesim_status ts_observe_launch(const tilesim_result *result, const ts_launch *launch, ts_observer *observer,
                                  tilesim_error **error);
 
+void ts_add_launch(ts_outcome *total, const ts_launch *launch);
+
 /* The busiest unit where the kernel runs, or -1 if none is busy enough to be the limit. */
 int ts_bottleneck(const ts_outcome *outcome, double share_of_sms);
 int ts_result_bottleneck(const tilesim_result *result);

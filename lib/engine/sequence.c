@@ -153,7 +153,7 @@ static double gap_before(const sequence *state, const ts_call *call) {
     return at[mode == TS_LAUNCH_GRAPH ? TS_KEY_LAUNCH_GRAPH_GAP : TS_KEY_LAUNCH_STREAM_GAP];
 }
 
-static void add_to_total(ts_outcome *total, const ts_launch *launch) {
+void ts_add_launch(ts_outcome *total, const ts_launch *launch) {
     const ts_outcome *part = &launch->outcome;
     double times = launch->times;
     total->ticks += times * (part->ticks + launch->gap_ticks);
@@ -185,7 +185,7 @@ static tilesim_status launch_kernel(sequence *state, const ts_call *call, ts_sco
         TS_TRY(ts_bound_kernel(state->machine, kernel, &launch.outcome.ticks, &launch.outcome.resident_ticks, error));
     else if (state->kind != TS_PASS_BINDS)
         TS_TRY(time_launch(state, call, &launch, error));
-    add_to_total(&state->pass->total, &launch);
+    ts_add_launch(&state->pass->total, &launch);
     TS_PUSH(arena, state->pass->launches, state->pass->launch_count, launch);
     return TILESIM_OK;
 }

@@ -14,7 +14,7 @@ static tilesim_status read_source(const ts_source *source, tilesim_graph **graph
     const char *slash = strrchr(source->path, '/');
     TS_TRY(ts_graph_create(slash ? slash + 1 : source->path, source->path, graph, error));
     (*graph)->source.shipped = source->shipped;
-    return ts_dot_read(*graph, source, error);
+    return (ts_ends_with(source->path, ".loop") ? ts_loop_nest_read : ts_dot_read)(*graph, source, error);
 }
 
 static tilesim_status complete(tilesim_graph *root, tilesim_graph *graph, const caller *outer,

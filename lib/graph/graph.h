@@ -153,6 +153,8 @@ struct tilesim_graph {
     ts_bindings cluster;
     const ts_expr *thread_registers, *shared_bytes, *active, *validated, *data_dependent;
     const char *doc;
+    bool is_loop_nest;
+    int64_t loop_period; /* of a loop nest: a multiple of its steps and divisors, or 0 */
     bool launches; /* a graph of launches, not a kernel */
 
     tilesim_graph **callees; /* owned: every workload launched from here, at any depth */

@@ -8,13 +8,6 @@ enum { MOST_LISTED = 500, MOST_DRAWN = 6000, MOST_OBSERVED_LAUNCHES = 64 };
 
 static const char *const time_keys[] = {"working", "waiting_for_data", "waiting_on_order", "waiting_for_unit"};
 
-static void put_params(ts_doc parent, const char *key, const tilesim_graph *graph, const ts_code *const *values, bool tunable_only) {
-    ts_doc params = ts_put_object(parent, key);
-    for (int i = 0; i < graph->param_count; i++)
-        if (!tunable_only || graph->symbols[i].choice_count)
-            ts_put_constant(params, graph->symbols[i].name, values[i]);
-}
-
 static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome *outcome, int bottleneck) {
     double seconds = ts_seconds(machine, fmax(outcome->ticks, 1));
     ts_put_number(doc, "cycles", ceil(outcome->ticks / TS_TICKS_PER_CYCLE));
@@ -167,8 +160,8 @@ static void put_launch(ts_doc doc, const tilesim_result *result, const ts_launch
     ts_put_number(doc, "share", launch->times * launch->outcome.ticks / fmax(result->pass.total.ticks, 1));
     put_outcome(doc, &result->machine, &launch->outcome, ts_bottleneck(&launch->outcome, ts_share_of_sms(&result->machine, kernel)));
     ts_put_number(doc, "ctas", (double)kernel->ctas);
-    put_params(doc, "params", kernel->graph, kernel->scope.values, false);
-    put_params(doc, "choices", kernel->graph, kernel->scope.values, true);
+    ts_put_params(doc, "params", kernel->graph, kernel->scope.values, false);
+    ts_put_params(doc, "choices", kernel->graph, kernel->scope.values, true);
     put_kernel(doc, &result->machine, launch);
 }
 
@@ -238,7 +231,7 @@ static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_resu
     ts_put_text(doc, "workload", result->graph->name);
     ts_put_text(doc, "arch", result->arch.name.text);
     ts_put_flag(doc, "validated", pass->validated && result->arch.validated);
-    put_params(doc, "params", result->graph, pass->params, false);
+    ts_put_params(doc, "params", result->graph, pass->params, false);
     ts_put_number(doc, "clock_mhz", tilesim_result_clock_mhz(result));
     ts_put_number(doc, "energy_j", result->joules);
     ts_put_number(doc, "power_w", result->joules / ts_seconds(&result->machine, fmax(pass->total.ticks, 1)));

@@ -16,6 +16,10 @@ static const struct kind {
     {"validate", ts_print_validate, "rows"},
     {"calibrate", ts_print_calibrate, "keys"},
     {"llm", ts_print_llm, "points"},
+    {"count", ts_print_count, "by_unit"},
+    {"locality", ts_print_locality, "miss_curve"},
+    {"map", ts_print_map, NULL},
+    {"compare", ts_print_compare, "cases"},
 };
 
 /* A row's own scalars, after its parameters. A measured row is as it was read, with the prediction. */

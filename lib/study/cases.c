@@ -22,10 +22,13 @@ bool ts_is_prediction_column(const char *name) {
     return is_among((const char *const[]){"predicted_us", "predicted_cycles", "error_percent", NULL}, name);
 }
 
+bool ts_is_note_column(const char *name) {
+    return ts_equal_nocase(ts_phrase_of("%.5s", name).text, "note_") || ts_starts_with(name, "Unnamed: ");
+}
+
 static bool is_parameter_column(const char *name) {
     static const char *const reserved[] = {"arch", "workload", "time_us", "cycles", "launch", "copies", "clock_mhz", "cache", "", NULL};
-    return !is_among(reserved, name) && !ts_is_prediction_column(name) && !ts_equal_nocase(ts_phrase_of("%.5s", name).text, "note_") &&
-           !ts_starts_with(name, "Unnamed: ");
+    return !is_among(reserved, name) && !ts_is_prediction_column(name) && !ts_is_note_column(name);
 }
 
 static const char *cell_named(const loader *state, const ts_row *row, const char *column) {

@@ -39,6 +39,8 @@ tilesim_status ts_case_predict(const ts_cases *cases, ts_case *each, tilesim_err
 tilesim_status ts_cases_require_one(ts_cases *cases, tilesim_error **error);
 /* Whether `validate --csv` adds a column of this name. */
 bool ts_is_prediction_column(const char *name);
+/* Also the index column that pandas writes. */
+bool ts_is_note_column(const char *name);
 
 static inline double ts_case_predicted(const ts_case *each) { return each->in_cycles ? each->predicted_cycles : each->predicted_us; }
 static inline double ts_case_error_percent(const ts_case *each) { return 100 * (ts_case_predicted(each) / each->measured - 1); }

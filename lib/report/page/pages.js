@@ -92,6 +92,7 @@ function llmPage(report) {
 }
 
 function localityPage(report) {
+  if (!report.tensors) return plainPage(report);
   heading(`Locality of ${report.workload}`, [show(report.params)], [["accesses", report.accesses], ["cold", report.cold], ["data-movement distance", report.dmd]]);
   plot(card("Miss curve", true), [{ line: true, points: report.miss_curve.map((each) => [each.size, each.misses]) }], `cache size, ${report.unit}`, "misses");
   for (const [key, label] of [["reuse_distance", `reuse distance, ${report.unit}`], ["reuse_interval", "reuse interval, accesses"]])

@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 108                 # NVIDIA
   clock: 1410 MHz            # NVIDIA
-  warp_interval: 3 cycles  # fitted
+  warp_efficiency: 0.5       # fitted
   signal_latency: 40 cycles  # developers' notes: __syncthreads
 gpc:
   sms: 16                    # NVIDIA
@@ -18,7 +18,7 @@ tensor:
     bf16: 2048               # NVIDIA
     int8: 4096               # NVIDIA
   mma_sync: 0.99             # Luo
-  sync_latency: 60 cycles    # fitted
+  sync_latency: 65.3 cycles  # fitted
 vector:
   fma_per_cycle: 64          # NVIDIA
   fp64_per_cycle: 32         # NVIDIA
@@ -26,38 +26,38 @@ shared:
   size: 164 KiB              # NVIDIA
   fill_cost: 1               # assumed: cp.async writes the banks as a store does
 cp_async:
-  latency: 300 cycles        # fitted
+  latency: 186 cycles        # fitted
 port:
-  bandwidth: 64 B/cycle      # fitted
+  bandwidth: 60.8 B/cycle    # fitted
   store_bandwidth: 32 B/cycle # assumed: one sector per cycle
-  in_flight: 48 KiB          # fitted
+  in_flight: 48 KiB          # assumed
 fabric:
-  bandwidth: 3500 B/cycle    # fitted
+  bandwidth: 3300 B/cycle    # fitted
   request: 64 B              # assumed: a pair of sectors
 l2:
   size: 40 MiB               # NVIDIA
   bandwidth: 5120 B/cycle    # NVIDIA
-  latency: 280 cycles        # fitted
+  latency: 273 cycles        # fitted
 dram:
   size: 80 GiB               # NVIDIA
   bandwidth: 2.039 TB/s      # NVIDIA
-  efficiency: 0.88           # fitted
-  write_cost: 1.1            # fitted
-  latency: 220 ns            # fitted
-  loaded_latency: 200 ns     # fitted
+  efficiency: 0.85           # fitted
+  write_cost: 1.23           # fitted
+  latency: 287 ns            # fitted
+  loaded_latency: 484 ns     # fitted
 nvlink:
   bandwidth: 300 GB/s        # NVIDIA
   efficiency: 0.8            # NCCL: as on H100
   latency: 1.2 us            # fitted
 launch:
-  start: 1.6 us                # fitted
+  start: 1.8 us              # fitted
   cta_interval: 80 ns        # gpu-benches
   cta_latency: 600 cycles    # fitted
   stream_gap: 1.7 us         # gpu-benches: 2.7 us for each tiny kernel, less its own time
-  graph_gap: 1 us            # fitted
-  replay: 4 us               # fitted
+  graph_gap: 600 ns          # fitted
+  replay: 3.44 us            # fitted
 power:
   limit: 400 W               # NVIDIA
   idle: 85 W                 # assumed
-  allowance: 0.1 J             # fitted
-  tensor_flop: 1 pJ        # fitted
+  allowance: 0.3 J           # fitted
+  tensor_flop: 1.3 pJ        # fitted

@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 148                 # Chips and Cheese
   clock: 1965 MHz            # NVIDIA
-  warp_interval: 3.5 cycles  # fitted
+  warp_efficiency: 0.6       # fitted
   signal_latency: 110 cycles # FlashGPU-Sim: waking a blocked warp
 gpc:
   sms: 18                    # ubenchX: 148, 132, 120 and 112 SMs in clusters of 2, 4, 8 and 16
@@ -34,6 +34,7 @@ shared:
   size: 228 KiB              # NVIDIA
   fill_cost: 0.25            # assumed: as on H100
 tma:
+  fill_bandwidth: 40 B/cycle # assumed: as on H100
   bandwidth: 128 B/cycle     # assumed: one line per cycle
   latency: 170 cycles        # Luo: Hopper's
   interval: 16 cycles        # FlashGPU-Sim: 4 to 33
@@ -51,7 +52,7 @@ l2:
 dram:
   size: 180 GB               # NVIDIA
   bandwidth: 7.7 TB/s        # NVIDIA
-  efficiency: 0.9            # fitted
+  efficiency: 0.93           # fitted
   write_cost: 1.1            # fitted
   latency: 200 ns            # fitted
   loaded_latency: 300 ns     # fitted
@@ -78,5 +79,5 @@ launch:
 power:
   limit: 1000 W              # NVIDIA
   idle: 200 W                # assumed
-  allowance: 0.1 J             # fitted
-  tensor_flop: 0.5 pJ       # fitted
+  allowance: 0.5 J             # fitted
+  tensor_flop: 0.68 pJ       # fitted

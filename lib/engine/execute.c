@@ -134,10 +134,15 @@ ts_timing ts_execute_transfer(ts_engine *engine, ts_member *member, ts_tally *ta
     ts_window_of(engine->kernel, node->access, step->part_offset, step->part_length, member->frame, &engine->fault, &window);
     ts_ticks now = engine->now, issued_at = now + step->issue;
     tally->of[TS_TALLY_EXECUTIONS]++;
+    ts_ticks filled_at = issued_at;
+    if (window.elements < step->filled_elements) {
+        double zero_bytes = ts_bytes_of(node->dtype, (double)(step->filled_elements - window.elements));
+        filled_at += ts_book(&member->sm->free_at[TS_UNIT_TMA], now, ts_to_ticks(zero_bytes * engine->machine->at[TS_KEY_TMA_FILL])) - now;
+    }
     if (!window.elements)
-        return (ts_timing){issued_at, issued_at, step->issue};
+        return (ts_timing){issued_at, filled_at, step->issue};
 
-    passage path = {now, issued_at, cost->ticks, ts_bytes_of(node->dtype, (double)window.elements)};
+    passage path = {now, filled_at, cost->ticks, ts_bytes_of(node->dtype, (double)window.elements)};
     ts_l2_access access;
     look_up(engine, member, node, &window, path.bytes, &access);
     if (node->via != TS_DIRECT)

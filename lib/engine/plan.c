@@ -154,6 +154,9 @@ static void take_part(const lowering *state, const ts_node *node, ts_step *step)
         part += members * ts_kernel_rank_along(state->kernel, state->program->rank, access->multicast_axis);
     step->part_length = ts_cdiv(access->extent[access->split_dimension], (int64_t)members * ts_node_multicast(state->kernel, node));
     step->part_offset = part * step->part_length;
+    int64_t extent = access->extent[access->split_dimension];
+    if (node->op == TS_LOAD && node->via == TS_TMA)
+        step->filled_elements = node->rows * node->columns / extent * ts_clip(step->part_offset, step->part_length, extent);
 }
 
 static tilesim_status add_step(lowering *state, ts_step step, tilesim_error **error) {

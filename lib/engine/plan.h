@@ -58,6 +58,7 @@ typedef struct ts_step {
     int charge_count, slices, lanes;
     ts_ticks least, issue, latency, service;
     int64_t part_offset, part_length; /* of a load's or store's tile */
+    int64_t filled_elements; /* of that part, if TMA pads it with zeros; else 0 */
 } ts_step;
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A benchmark warms up and then repeats its graph or its launch about this many times. */
+/* Unless it is launched alone, a kernel is taken to run about this often in a row, as in a benchmark. */
 enum { BENCHMARK_REPEATS = 10 };
 
 /* A unit below this share of its time is not what holds the kernel back. */
@@ -38,8 +38,9 @@ static tilesim_status run_passes(tilesim_result *result, ts_choices *own_choices
     if (!request.choices)
         request.choices = own_choices;
     ts_machine_init(&result->machine, request.arch, clock_hz);
-    TS_TRY(ts_run_pass(&result->arena, &request, &result->machine, TS_PASS_SIMULATES, pass, error));
-    double repeats = request.launch >= TS_LAUNCH_STREAM ? (double)BENCHMARK_REPEATS * request.copies : 1;
+    /* A pass that only warms L2 need not be fine. */
+    TS_TRY(ts_run_pass(&result->arena, &request, &result->machine, request.warm && !request.exact ? TS_PASS_SCREENS : TS_PASS_SIMULATES, pass, error));
+    double repeats = request.launch == TS_LAUNCH_SINGLE ? 1 : (double)BENCHMARK_REPEATS * request.copies;
     if (!request.clock_hz)
         clock_hz = ts_sustained_clock_hz(request.arch, demand_of(&result->machine, &pass->total), request.sustained ? INFINITY : repeats);
     if (request.warm || clock_hz != result->machine.clock_hz) {

@@ -5,7 +5,8 @@
 enum {
     EVEN_WAVES = 4,    /* one to fill the GPU, two to measure, one to drain */
     RAGGED_WAVES = 8,  /* two windows, since CTAs differ along the grid */
-    OUTER_TRIPS = 8,
+    OUTER_TRIPS = 12,
+    LOOP_EXCESS = 4, /* cutting loops is less exact than cutting waves, so it waits until here */
     RAGGED_BUDGET = 10 /* unequal loops share no sample of addresses, so they are cut last */
 };
 
@@ -86,7 +87,7 @@ static void choose_loop(ts_sampling *sampling, const ts_kernel *kernel, const ts
     if (index && !loop->take && loop->programs[sampling->pacing_group].count) {
         int64_t depth = pipeline_depth(kernel, index), trips = loop->bound->range.low;
         chosen->least_kept = chosen->innermost ? 4 * (depth + 6) : TS_MAX(OUTER_TRIPS, 4 * depth);
-        if (is_even(loop->bound) && excess > 1.5) {
+        if (is_even(loop->bound) && excess > LOOP_EXCESS) {
             int64_t kept = (int64_t)fmax((double)chosen->least_kept, (double)trips / excess);
             chosen->period = period_of(kernel, kept);
             chosen->skip = trips > kept + kept / 4 ? (trips - kept) / chosen->period * chosen->period : 0;

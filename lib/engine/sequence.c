@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SCREENING_SAMPLE = 15000, REMEMBERED_LAUNCHES = 256, ANONYMOUS = 1 };
+enum { SCREENING_SAMPLE = 12000, REMEMBERED_LAUNCHES = 256, ANONYMOUS = 1 };
 
 typedef struct {
     ts_launcher launcher; /* first, so that its callback can find the rest */

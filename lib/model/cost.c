@@ -2,7 +2,7 @@
 
 void ts_cost_add_instructions(const ts_machine *machine, int warps, double instructions, ts_cost *cost) {
     cost->ticks[TS_UNIT_ISSUE] += instructions * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_SM_ISSUE];
-    cost->least_ticks += instructions / warps * machine->at[TS_KEY_SM_WARP_INTERVAL];
+    cost->least_ticks += instructions * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_SM_ISSUE] * ts_warp_slowdown(machine, warps);
 }
 
 static bool touches_registers(const ts_kernel *kernel, const ts_references *references) {

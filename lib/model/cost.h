@@ -21,6 +21,11 @@ void ts_cost_of_copy(const ts_machine *machine, const ts_kernel *kernel, const t
 void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost);
 void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost);
 
+/* From time on the whole SM's pipes to the time that these warps need to feed them. */
+static inline double ts_warp_slowdown(const ts_machine *machine, int warps) {
+    return TS_SUB_CORES / machine->at[TS_KEY_SM_WARP_EFFICIENCY] / warps;
+}
+
 /* Adds warp instructions, spread evenly over the member's warps. */
 void ts_cost_add_instructions(const ts_machine *machine, int warps, double instructions, ts_cost *cost);
 

@@ -10,6 +10,7 @@ tilesim_status ts_l2_init(ts_l2 *l2, const ts_machine *machine, const ts_kernel 
     TS_TRY(ts_choose_blocks(kernel, &blockings, error));
     l2->blockings = blockings;
     l2->capacity_bytes = machine->at[TS_KEY_L2_SIZE];
+    l2->far_share = 1 - 1 / machine->at[TS_KEY_L2_PARTITIONS];
     l2->next_anonymous_key = -1;
     double blocks = 0, smallest_bytes = l2->capacity_bytes;
     for (int i = 0; i < kernel->tensor_count; i++) {
@@ -95,7 +96,7 @@ static void adopt_remnant(ts_l2 *l2, ts_line *line, double block_bytes) {
             (double)(line->key - blocking->first_key) + 0.5 < (1 - remnant->share) * (double)blocking->blocks)
             continue;
         double before = remnant->room_bytes;
-        line->dirty_bytes = shrink(remnant, block_bytes);
+        line->dirty_bytes = shrink(remnant, block_bytes * remnant->copies);
         line->filled_bytes = block_bytes;
         l2->used_bytes -= before - remnant->room_bytes;
         return;
@@ -130,9 +131,14 @@ static void age_line(ts_l2 *l2, ts_line *line, double bytes, ts_l2_access *acces
         line->partitions = 0;
     }
     if (!(line->partitions & access->partition))
-        l2->age_bytes += access->weight * bytes;
+        l2->age_bytes += access->weight * bytes * (!line->partitions + access->reads * l2->far_share);
     line->age_bytes = l2->age_bytes;
     line->touched_at = access->now;
+}
+
+/* A line has a home in one partition, and a copy in each other one that reads it. */
+static double copies_of(const ts_l2 *l2, const ts_line *line) {
+    return 1 + __builtin_popcount(line->partitions) * l2->far_share;
 }
 
 static void touch_block(ts_l2 *l2, int64_t key, double bytes, double block_bytes, uint32_t corner, ts_l2_access *access) {
@@ -159,7 +165,7 @@ static void touch_block(ts_l2 *l2, int64_t key, double bytes, double block_bytes
         line->dirty_bytes += TS_MAX(more, 0);
         access->dirtied_bytes += TS_MAX(more, 0);
     }
-    if (line->filled_bytes >= block_bytes && (line->partitions & access->partition))
+    if (line->filled_bytes >= block_bytes && line->room_bytes && (!access->reads || (line->partitions & access->partition)))
         return;
     /* Of a block that is partly there, the same corner again is a hit and another is new. */
     double absent = corner == line->corner ? bytes - line->filled_bytes : TS_MIN(bytes, block_bytes - line->filled_bytes);
@@ -174,8 +180,8 @@ static void touch_block(ts_l2 *l2, int64_t key, double bytes, double block_bytes
                 access->filled_lines[access->fills++] = index;
         }
     }
-    line->partitions |= access->partition;
-    double room_bytes = TS_MAX(line->filled_bytes, SECTOR_BYTES) * __builtin_popcount(line->partitions);
+    line->partitions |= access->reads ? access->partition : 0;
+    double room_bytes = TS_MAX(line->filled_bytes, SECTOR_BYTES) * copies_of(l2, line);
     l2->used_bytes += room_bytes - line->room_bytes;
     line->room_bytes = room_bytes;
     if (l2->used_bytes > l2->capacity_bytes)
@@ -238,6 +244,9 @@ tilesim_status ts_l2_summarise(const ts_l2 *l2, const ts_kernel *kernel, ts_remn
         remnant->dirty_bytes += line->dirty_bytes;
         remnant->share += line->tensor < 0 ? 0 : line->filled_bytes / ts_tensor_bytes(&kernel->tensors[line->tensor]);
     }
+    for (int t = 0; t < kernel->tensor_count; t++)
+        if (held[t + 1].share > 0)
+            held[t + 1].copies = held[t + 1].room_bytes / (held[t + 1].share * ts_tensor_bytes(&kernel->tensors[t]));
     remnants->count = 0;
     for (int i = l2->first_remnant; i < l2->remnants.count && l2->age_bytes <= l2->capacity_bytes; i++) {
         ts_remnant old = l2->remnants.items[i];

@@ -9,6 +9,7 @@
 typedef struct {
     uint64_t identity;
     double share, room_bytes, dirty_bytes;
+    double copies; /* room for each byte */
     int tensor; /* in the kernel at hand, or -1 */
 } ts_remnant;
 
@@ -29,6 +30,7 @@ typedef struct {
 
 typedef struct {
     double capacity_bytes, used_bytes;
+    double far_share; /* of lines, whose home is not in the reader's partition */
     ts_line *lines; /* line 0 closes the LRU ring */
     int32_t *buckets;
     int32_t line_count, line_limit, free_line;

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-/* Moving and aligning operands costs by their width, and multiplying them by the square of their
- * significand's. Against bf16, with the multiplier taken as a fifth. */
+/* Accumulating costs the same for every dtype, moving operands costs by their width, and multiplying
+ * them by the square of their significand's. The three shares of a bf16 FLOP are assumed. */
 double ts_flop_energy_scale(ts_dtype dtype) {
     static const int significand_bits[TS_DTYPES] = {[TS_F64] = 53, [TS_F32] = 24, [TS_TF32] = 11, [TS_F16] = 11,
                                                     [TS_BF16] = 8, [TS_FP8] = 4, [TS_FP4] = 2, [TS_INT8] = 8};
-    return 0.8 * ts_dtype_bits(dtype) / 16 + 0.2 * pow(significand_bits[dtype] / 8.0, 2);
+    return 0.2 + 0.65 * ts_dtype_bits(dtype) / 16 + 0.15 * pow(significand_bits[dtype] / 8.0, 2);
 }
 
 double ts_energy_joules(const tilesim_arch *arch, ts_power_demand demand, double clock_hz) {

@@ -30,6 +30,11 @@ void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const
         (shared_bytes + lanes * node->price[TS_PRICE_SHUFFLE] * SHUFFLE_BYTES) * machine->at[TS_KEY_SHARED_BANDWIDTH];
     cost->ticks[TS_UNIT_TMEM] = tmem_bytes * machine->at[TS_KEY_TMEM_BANDWIDTH];
     ts_cost_add_instructions(machine, warps, lanes * node->price[TS_PRICE_ISSUE] / TS_WARP_THREADS + shared_bytes / VECTOR_ACCESS_BYTES, cost);
+    /* A warp issues in order, so its own instructions take the pipes one after another. */
+    double pipe_ticks = 0;
+    for (int pipe = 0; pipe < TS_PIPES; pipe++)
+        pipe_ticks += cost->ticks[TS_UNIT_FMA + pipe];
+    cost->least_ticks = fmax(cost->least_ticks, pipe_ticks * ts_warp_slowdown(machine, warps));
     cost->flops = elements * node->price[TS_PRICE_FLOPS];
     cost->latency_ticks = machine->at[TS_KEY_VECTOR_LATENCY] + (shared_bytes || tmem_bytes ? machine->at[TS_KEY_SHARED_LATENCY] : 0);
     if (node->op == TS_REDUCE)

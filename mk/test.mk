@@ -1,0 +1,64 @@
+# Tests, and the checks that CI adds to them.
+
+TEST_SOURCES := $(filter-out test/fuzz/target.c,$(sort $(wildcard test/*/*.c)))
+TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/obj/%.o)
+TEST_FLAGS = -Ilib -Itest $(DEP_CFLAGS) $(shell $(PKG_CONFIG) --cflags check)
+WRAPS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
+SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -DTS_SEPARATE_ALLOCATIONS
+TEST_CASES := $(shell sed -n 's/^TESTS("\(.*\)").*/\1/p' $(TEST_SOURCES))
+C_FILES := $(LIB_SOURCES) $(SIM_SOURCES) $(wildcard test/*/*.c examples/*.c bench/*.c)
+FORMATTED := $(C_FILES) $(wildcard include/*/*.h lib/*/*.h sim/*.h test/*/*.h bench/measure/*.[ch] bench/measure/*.cu* bench/measure/*/*.[ch] bench/measure/*/*.cu*)
+
+.PHONY: test test-library test-cli test-install sanitize coverage format lint fuzz $(TEST_CASES:%=test-case-%)
+
+test: test-library test-cli test-install
+
+$(BUILD)/obj/test/%.o: test/%.c | have-deps
+	@mkdir -p $(@D)
+	$(COMPILE) $(TEST_FLAGS) -Wno-format-extra-args -c $< -o $@
+
+$(BUILD)/tests: $(TEST_OBJECTS) $(BUILD)/libtilesim.a
+	@$(LINK) $(WRAPS) $^ $(DEP_LIBS) $(shell $(PKG_CONFIG) --libs check) -o $@
+
+test-library: $(TEST_CASES:%=test-case-%)
+
+$(TEST_CASES:%=test-case-%): test-case-%: $(BUILD)/tests
+	CK_RUN_CASE=$* $(BUILD)/tests
+
+test-cli: $(BUILD)/tilesim $(BUILD)/tests
+	bash test/cli/run.sh $(BUILD)
+
+test-install: all
+	+bash test/cli/install.sh $(BUILD)
+
+sanitize:
+	+$(MAKE) BUILD=$(BUILD)/asan CFLAGS='-O1 -g' EXTRA_FLAGS='$(SANITIZE)' test-library
+	+$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g' EXTRA_FLAGS=-fsanitize=thread $(BUILD)/tsan/tests
+	CK_RUN_CASE=threads TSAN_OPTIONS=halt_on_error=1 setarch -R $(BUILD)/tsan/tests
+
+coverage:
+	rm -f $(BUILD)/coverage/obj/*/*/*.gcda
+	+$(MAKE) BUILD=$(BUILD)/coverage CFLAGS='-O1 -g' EXTRA_FLAGS=--coverage test-library
+	@gcov -n $(LIB_SOURCES:%.c=$(BUILD)/coverage/obj/%.o) | awk -F'[:% ]' 'END { print "Lines of lib/ covered: " $$3 "% of " $$6; exit $$3 < 90 }'
+
+format:
+	clang-format -i $(FORMATTED)
+
+lint: $(C_FILES:%=$(BUILD)/tidy/%)
+	@clang-format --dry-run --Werror $(FORMATTED)
+
+$(BUILD)/tidy/%: % .clang-tidy $(wildcard include/*/*.h lib/*/*.h sim/*.h test/*/*.h)
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(TEST_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+# make fuzz READER=dot SECONDS=600. The readers are dot, loop, yaml, csv and json.
+READER ?= dot
+SECONDS ?= 600
+fuzz:
+	+$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' EXTRA_FLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/libtilesim.a
+	clang $(LANGUAGE) -Itest -g $(SANITIZE) -fsanitize=fuzzer test/fuzz/*.c $(BUILD)/fuzz/libtilesim.a $(DEP_LIBS) -o $(BUILD)/fuzz/fuzz-$(READER)
+	mkdir -p $(BUILD)/fuzz/$(READER)
+	find traces configs models test bench/measured -name '*.$(READER)' -exec cp {} $(BUILD)/fuzz/$(READER) \;
+	FUZZ_FILE=$(BUILD)/fuzz/input.$(READER) $(BUILD)/fuzz/fuzz-$(READER) -max_total_time=$(SECONDS) -timeout=60 -rss_limit_mb=6000 \
+		-max_len=6000 -artifact_prefix=$(BUILD)/fuzz/$(READER)- $(BUILD)/fuzz/$(READER)

@@ -28,7 +28,7 @@ shared:
 cp_async:
   latency: 186 cycles        # fitted
 port:
-  bandwidth: 60.8 B/cycle    # fitted
+  bandwidth: 64 B/cycle      # assumed: as commonly taken
   store_bandwidth: 32 B/cycle # assumed: one sector per cycle
   in_flight: 48 KiB          # assumed
 fabric:
@@ -47,12 +47,12 @@ dram:
   loaded_latency: 484 ns     # fitted
 nvlink:
   bandwidth: 300 GB/s        # NVIDIA
-  efficiency: 0.8            # NCCL: as on H100
-  latency: 1.2 us            # fitted
+  efficiency: 0.7            # fitted
+  latency: 1.1 us            # fitted
 launch:
   start: 1.8 us              # fitted
   cta_interval: 80 ns        # gpu-benches
-  cta_latency: 600 cycles    # fitted
+  cta_latency: 600 cycles    # assumed
   stream_gap: 1.7 us         # gpu-benches: 2.7 us for each tiny kernel, less its own time
   graph_gap: 600 ns          # fitted
   replay: 3.44 us            # fitted
@@ -60,4 +60,4 @@ power:
   limit: 400 W               # NVIDIA
   idle: 85 W                 # assumed
   allowance: 0.3 J           # fitted
-  tensor_flop: 1.3 pJ        # fitted
+  tensor_flop: 1.55 pJ       # fitted

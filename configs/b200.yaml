@@ -52,8 +52,9 @@ l2:
 dram:
   size: 180 GB               # NVIDIA
   bandwidth: 7.7 TB/s        # NVIDIA
-  efficiency: 0.93           # fitted
-  write_cost: 1.1            # fitted
+  efficiency: 0.95           # fitted
+  run_overhead: 16 B         # fitted
+  write_cost: 1.1            # assumed
   latency: 200 ns            # fitted
   loaded_latency: 300 ns     # fitted
 noc:
@@ -79,5 +80,5 @@ launch:
 power:
   limit: 1000 W              # NVIDIA
   idle: 200 W                # assumed
-  allowance: 0.5 J             # fitted
-  tensor_flop: 0.68 pJ       # fitted
+  allowance: 0.5 J           # fitted
+  tensor_flop: 0.75 pJ       # fitted

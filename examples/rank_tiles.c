@@ -12,21 +12,28 @@ static tilesim_status build_gemm(tilesim_graph **graph, tilesim_error **error) {
     tilesim_builder *builder;
     tilesim_status status = tilesim_builder_create(
         "gemm",
-        TILESIM_ATTRIBUTES("params", "M = 2048; N = 2048; K = 2048; BM; BN",
-                           "grid", "m < cdiv(M, BM); n < cdiv(N, BN)",
-                           "warps", "producer = 1; math[2] = 4",
-                           "global", "A: bf16[M, K]; B: bf16[N, K]; C: bf16[M, N]",
-                           "shared", "a: bf16[BM, 64] * 4; b: bf16[BN, 64] * 4",
-                           "registers", "acc: f32[BM, BN]"),
+        TILESIM_ATTRIBUTES("params", "M = 2048; N = 2048; K = 2048; BM; BN", "grid",
+                           "m < cdiv(M, BM); n < cdiv(N, BN)", "warps", "producer = 1; math[2] = 4",
+                           "global", "A: bf16[M, K]; B: bf16[N, K]; C: bf16[M, N]", "shared",
+                           "a: bf16[BM, 64] * 4; b: bf16[BN, 64] * 4", "registers",
+                           "acc: f32[BM, BN]"),
         &builder, error);
     if (status != TILESIM_OK)
         return status;
     tilesim_builder_begin_loop(builder, TILESIM_ATTRIBUTES("for", "k < cdiv(K, 64)"));
-    tilesim_builder_add_node(builder, "load_a", TILESIM_ATTRIBUTES("op", "load", "by", "producer", "via", "tma", "reads", "A[m*BM, k*64]", "writes", "a"));
-    tilesim_builder_add_node(builder, "load_b", TILESIM_ATTRIBUTES("op", "load", "by", "producer", "via", "tma", "reads", "B[n*BN, k*64]", "writes", "b"));
-    tilesim_builder_add_node(builder, "mma", TILESIM_ATTRIBUTES("op", "mma", "by", "math", "reads", "a; b", "writes", "acc"));
+    tilesim_builder_add_node(builder, "load_a",
+                             TILESIM_ATTRIBUTES("op", "load", "by", "producer", "via", "tma",
+                                                "reads", "A[m*BM, k*64]", "writes", "a"));
+    tilesim_builder_add_node(builder, "load_b",
+                             TILESIM_ATTRIBUTES("op", "load", "by", "producer", "via", "tma",
+                                                "reads", "B[n*BN, k*64]", "writes", "b"));
+    tilesim_builder_add_node(
+        builder, "mma",
+        TILESIM_ATTRIBUTES("op", "mma", "by", "math", "reads", "a; b", "writes", "acc"));
     tilesim_builder_end_loop(builder);
-    tilesim_builder_add_node(builder, "store", TILESIM_ATTRIBUTES("op", "store", "by", "math", "reads", "acc", "writes", "C[m*BM, n*BN]"));
+    tilesim_builder_add_node(
+        builder, "store",
+        TILESIM_ATTRIBUTES("op", "store", "by", "math", "reads", "acc", "writes", "C[m*BM, n*BN]"));
     status = tilesim_builder_finish(builder, graph, error);
     tilesim_builder_destroy(builder);
     return status;
@@ -44,13 +51,17 @@ int main(void) {
     tilesim_graph *graph = NULL;
     tilesim_options *options = NULL;
     tilesim_error *error = NULL;
-    int failed = tilesim_arch_load("h100", &arch, &error) || build_gemm(&graph, &error) || tilesim_options_create(&options, &error);
+    int failed = tilesim_arch_load("h100", &arch, &error) || build_gemm(&graph, &error) ||
+                 tilesim_options_create(&options, &error);
     for (tile *each = tiles; each < tiles + count && !failed; each++) {
         tilesim_result *result = NULL;
-        failed = tilesim_options_define(options, "BM", each->rows, &error) || tilesim_options_define(options, "BN", each->columns, &error);
-        tilesim_status status = failed ? TILESIM_OK : tilesim_simulate(graph, arch, options, &result, &error);
+        failed = tilesim_options_define(options, "BM", each->rows, &error) ||
+                 tilesim_options_define(options, "BN", each->columns, &error);
+        tilesim_status status =
+            failed ? TILESIM_OK : tilesim_simulate(graph, arch, options, &result, &error);
         if (status == TILESIM_DOES_NOT_FIT) {
-            printf("%sx%s does not fit: %s\n", each->rows, each->columns, tilesim_error_message(error));
+            printf("%sx%s does not fit: %s\n", each->rows, each->columns,
+                   tilesim_error_message(error));
             tilesim_error_destroy(error);
             error = NULL;
         } else {

@@ -17,7 +17,8 @@ int main(int count, char **arguments) {
     if (failed)
         fprintf(stderr, "%s\n", tilesim_error_message(error));
     else
-        printf("%.0f cycles, bound by %s\n", tilesim_result_cycles(result), tilesim_result_bottleneck(result));
+        printf("%.0f cycles, bound by %s\n", tilesim_result_cycles(result),
+               tilesim_result_bottleneck(result));
     tilesim_error_destroy(error);
     tilesim_result_destroy(result);
     tilesim_graph_destroy(graph);

@@ -7,7 +7,7 @@ WRAPS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
 SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -DTS_SEPARATE_ALLOCATIONS
 TEST_CASES := $(shell sed -n 's/^TESTS("\(.*\)").*/\1/p' $(TEST_SOURCES))
 C_FILES := $(LIB_SOURCES) $(SIM_SOURCES) $(wildcard test/*/*.c examples/*.c bench/*.c)
-FORMATTED := $(C_FILES) $(wildcard include/*/*.h lib/*/*.h sim/*.h test/*/*.h bench/measure/*.[ch] bench/measure/*.cu* bench/measure/*/*.[ch] bench/measure/*/*.cu*)
+FORMATTED := $(C_FILES) $(wildcard include/*/*.h lib/*/*.h sim/*.h test/*/*.h)
 
 .PHONY: test test-library test-cli test-install sanitize coverage format lint fuzz $(TEST_CASES:%=test-case-%)
 
@@ -26,6 +26,7 @@ $(TEST_CASES:%=test-case-%): test-case-%: $(BUILD)/tests
 	CK_RUN_CASE=$* $(BUILD)/tests
 
 test-cli: $(BUILD)/tilesim $(BUILD)/tests
+	bash test/cli/scan.sh
 	bash test/cli/run.sh $(BUILD)
 
 test-install: all

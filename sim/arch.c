@@ -11,5 +11,12 @@ static tilesim_status run(invocation *call) {
 }
 
 const command arch_command = {
-    "arch", "arch ARCH [OPTIONS]", "Print every key of a GPU, resolved, with its meaning.\nThe output is itself an architecture file.",
-    " arch set output ", 0, 1, "  tilesim arch h100\n  tilesim arch h100 --set l2.size=100MiB -o big_l2.yaml\n", run};
+    "arch",
+    "arch ARCH [OPTIONS]",
+    "Print every key of a GPU, resolved, with its meaning.\nThe output is itself an architecture "
+    "file.",
+    " arch set output ",
+    0,
+    1,
+    "  tilesim arch h100\n  tilesim arch h100 --set l2.size=100MiB -o big_l2.yaml\n",
+    run};

@@ -48,7 +48,8 @@ static const struct flag {
     {"block", NULL, "N", "for a loop nest: elements per cache line (default 1)"},
     {"symbolic", NULL, NULL, "fit closed forms in the parameters, and check them"},
     {"side", NULL, "N", "of the domain, in CTAs"},
-    {"check", NULL, "MAP", "prove a map a bijection: expressions in L, or a file of them or of points"},
+    {"check", NULL, "MAP",
+     "prove a map a bijection: expressions in L, or a file of them or of points"},
     {"alpha", NULL, "SHARE", "the false discovery rate (default 0.05)"},
     {"jobs", "-j", "N", "threads (default: every core that may be used)"},
     {"json", NULL, NULL, "print JSON"},
@@ -79,8 +80,8 @@ void print_help(const command *self) {
     printf("Usage: tilesim %s\n\n%s\n\nOptions:\n", self->usage, self->summary);
     for (const struct flag *flag = flags; flag < flags + FLAG_COUNT; flag++) {
         char form[64];
-        snprintf(form, sizeof form, "%s%s--%s %s", flag->letter ? flag->letter : "", flag->letter ? ", " : "", flag->name,
-                 flag->value ? flag->value : "");
+        snprintf(form, sizeof form, "%s%s--%s %s", flag->letter ? flag->letter : "",
+                 flag->letter ? ", " : "", flag->name, flag->value ? flag->value : "");
         if (takes(self, flag))
             printf("  %-25s %s\n", form, flag->help);
     }
@@ -109,9 +110,11 @@ static tilesim_status apply(invocation *call, const struct flag *flag, char *val
     const struct {
         const char *name, **text;
         bool *present;
-    } kept[] = {{"arch", &call->arch_name, NULL},   {"from", &call->from_name, NULL},     {"html", &call->html_path, NULL},
-                {"trace", &call->trace_path, NULL}, {"output", &call->output_path, NULL}, {"sm", &call->sm, NULL},
-                {"json", NULL, &call->json},        {"csv", NULL, &call->csv},            {"explain", NULL, &call->explain}};
+    } kept[] = {{"arch", &call->arch_name, NULL},     {"from", &call->from_name, NULL},
+                {"html", &call->html_path, NULL},     {"trace", &call->trace_path, NULL},
+                {"output", &call->output_path, NULL}, {"sm", &call->sm, NULL},
+                {"json", NULL, &call->json},          {"csv", NULL, &call->csv},
+                {"explain", NULL, &call->explain}};
     for (size_t i = 0; i < sizeof kept / sizeof *kept; i++) {
         if (strcmp(kept[i].name, flag->name) != 0)
             continue;
@@ -139,7 +142,8 @@ static const struct flag *find_flag(const command *self, char *argument, char **
             *value = argument[2] ? argument + 2 : NULL;
             return flag;
         }
-        if (argument[1] == '-' && strncmp(argument + 2, flag->name, length) == 0 && (!argument[2 + length] || argument[2 + length] == '=')) {
+        if (argument[1] == '-' && strncmp(argument + 2, flag->name, length) == 0 &&
+            (!argument[2 + length] || argument[2 + length] == '=')) {
             *value = argument[2 + length] ? argument + 3 + length : NULL;
             return flag;
         }
@@ -158,16 +162,20 @@ tilesim_status parse_arguments(const command *self, int count, char **arguments,
             continue;
         const struct flag *flag = find_flag(self, argument, &value);
         if (!flag)
-            return bad_usage("unknown option '%s' for %s; `tilesim %s --help` lists them", argument, self->name, self->name);
+            return bad_usage("unknown option '%s' for %s; `tilesim %s --help` lists them", argument,
+                             self->name, self->name);
         if (flag->value && !value && i + 1 < count)
             value = arguments[++i];
         if (!flag->value != !value)
-            return bad_usage("--%s takes %s; see `tilesim %s --help`", flag->name, flag->value ? flag->value : "no value", self->name);
+            return bad_usage("--%s takes %s; see `tilesim %s --help`", flag->name,
+                             flag->value ? flag->value : "no value", self->name);
         TRY(apply(call, flag, value));
     }
     if (call->operand_count > self->most_operands)
-        return bad_usage("unexpected argument '%s'; the usage is: tilesim %s", call->operands[self->most_operands], self->usage);
+        return bad_usage("unexpected argument '%s'; the usage is: tilesim %s",
+                         call->operands[self->most_operands], self->usage);
     if (call->operand_count < self->least_operands)
         return bad_usage("an argument is missing; the usage is: tilesim %s", self->usage);
-    return call->json && call->csv ? bad_usage("--json and --csv exclude each other; give one") : TILESIM_OK;
+    return call->json && call->csv ? bad_usage("--json and --csv exclude each other; give one")
+                                   : TILESIM_OK;
 }

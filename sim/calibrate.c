@@ -6,28 +6,39 @@
 
 static tilesim_status fit(invocation *call, const char *base) {
     watch(call->options);
-    TRY(tilesim_calibrate(call->operands, base, call->fits, call->options, &call->report, &call->error));
+    TRY(tilesim_calibrate(call->operands, base, call->fits, call->options, &call->report,
+                          &call->error));
     end_progress();
     if (call->output_path)
-        TRY(tilesim_output_commit(call->output, tilesim_report_text(call->report, "yaml"), &call->error));
+        TRY(tilesim_output_commit(call->output, tilesim_report_text(call->report, "yaml"),
+                                  &call->error));
     return write_report(call, call->standard_output);
 }
 
 static tilesim_status run(invocation *call) {
     TRY(load_arch(call));
     /* `base` is read from the new file's folder, so a path must hold from there too. */
-    char *whole = realpath(call->arch_name, NULL), *target = call->output_path ? realpath(call->output_path, NULL) : NULL;
+    char *whole = realpath(call->arch_name, NULL),
+         *target = call->output_path ? realpath(call->output_path, NULL) : NULL;
     bool moves = call->output_path && strchr(call->output_path, '/');
-    tilesim_status status = whole && target && strcmp(whole, target) == 0
-                                ? bad_usage("the new file is based on %s, so it cannot replace it; name another", call->arch_name)
-                                : fit(call, whole && moves ? whole : call->arch_name);
+    tilesim_status status =
+        whole && target && strcmp(whole, target) == 0
+            ? bad_usage("the new file is based on %s, so it cannot replace it; name another",
+                        call->arch_name)
+            : fit(call, whole && moves ? whole : call->arch_name);
     free(whole);
     free(target);
     return status;
 }
 
 const command calibrate_command = {
-    "calibrate", "calibrate --arch ARCH TABLE.csv... --fit KEY=LOW..HIGH... [-o NEW.yaml] [OPTIONS]",
-    "Fit keys of an architecture file to measured tables.\nIt reports the error on rows that it held out, and writes a file that uses `base`.",
-    " arch set fit holdout passes freeze jobs json output ", 1, INT_MAX,
-    "  tilesim calibrate --arch h100 bench/measured/cycles_gemm_h100.csv --fit tma.latency=50cycles..600cycles -o mine.yaml\n", run};
+    "calibrate",
+    "calibrate --arch ARCH TABLE.csv... --fit KEY=LOW..HIGH... [-o NEW.yaml] [OPTIONS]",
+    "Fit keys of an architecture file to measured tables.\nIt reports the error on rows that it "
+    "held out, and writes a file that uses `base`.",
+    " arch set fit holdout passes freeze jobs json output ",
+    1,
+    INT_MAX,
+    "  tilesim calibrate --arch h100 bench/measured/cycles_gemm_h100.csv --fit "
+    "tma.latency=50cycles..600cycles -o mine.yaml\n",
+    run};

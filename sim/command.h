@@ -6,7 +6,13 @@
 #include <stddef.h>
 #include <tilesim/tilesim.h>
 
-enum { EXIT_DONE = 0, EXIT_GATE_FAILED = 1, EXIT_BAD_INPUT = 2, EXIT_ENVIRONMENT = 3, EXIT_INTERRUPTED = 130 };
+enum {
+    EXIT_DONE = 0,
+    EXIT_GATE_FAILED = 1,
+    EXIT_BAD_INPUT = 2,
+    EXIT_ENVIRONMENT = 3,
+    EXIT_INTERRUPTED = 130
+};
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \
@@ -41,8 +47,9 @@ typedef struct {
 
 #define RUN_FLAGS " arch define set exact clock cache launch copies ignore-edges "
 
-extern const command run_command, list_command, arch_command, graph_command, validate_command, tune_command,
-    sweep_command, calibrate_command, llm_command, count_command, locality_command, map_command, compare_command;
+extern const command run_command, list_command, arch_command, graph_command, validate_command,
+    tune_command, sweep_command, calibrate_command, llm_command, count_command, locality_command,
+    map_command, compare_command;
 
 /* arguments.c */
 tilesim_status parse_arguments(const command *self, int count, char **arguments, invocation *call);

@@ -7,4 +7,12 @@ static tilesim_status run(invocation *call) {
     return write_report(call, call->output);
 }
 
-const command count_command = {"count", "count WORKLOAD [OPTIONS]", "Count FLOPs and bytes from the graph alone.\nThe GPU, h100 by default, sets the instruction shapes and the prices of functions.", " arch define set json csv output ", 1, 1, "  tilesim count gemm_hopper -D M=129 -D N=257 -D K=65\n", run};
+const command count_command = {"count",
+                               "count WORKLOAD [OPTIONS]",
+                               "Count FLOPs and bytes from the graph alone.\nThe GPU, h100 by "
+                               "default, sets the instruction shapes and the prices of functions.",
+                               " arch define set json csv output ",
+                               1,
+                               1,
+                               "  tilesim count gemm_hopper -D M=129 -D N=257 -D K=65\n",
+                               run};

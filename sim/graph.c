@@ -7,7 +7,13 @@ static tilesim_status run(invocation *call) {
 }
 
 const command graph_command = {
-    "graph", "graph --arch ARCH WORKLOAD [OPTIONS]",
-    "Print the completed graph, with its derived edges.\nThe output runs again with the same result, and Graphviz draws it.",
-    " arch define set unroll graphml output ", 1, 1,
-    "  tilesim graph --arch h100 gemm_hopper -o completed.dot\n  tilesim graph --arch h100 gemm_hopper -D K=256 --unroll --graphml\n", run};
+    "graph",
+    "graph --arch ARCH WORKLOAD [OPTIONS]",
+    "Print the completed graph, with its derived edges.\nThe output runs again with the same "
+    "result, and Graphviz draws it.",
+    " arch define set unroll graphml output ",
+    1,
+    1,
+    "  tilesim graph --arch h100 gemm_hopper -o completed.dot\n  tilesim graph --arch h100 "
+    "gemm_hopper -D K=256 --unroll --graphml\n",
+    run};

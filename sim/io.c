@@ -9,7 +9,8 @@
 
 tilesim_status load_arch(invocation *call) {
     if (!call->arch_name)
-        return bad_usage("no GPU is named; give --arch with a YAML file or a name from `tilesim list`, such as h100");
+        return bad_usage("no GPU is named; give --arch with a YAML file or a name from `tilesim "
+                         "list`, such as h100");
     return tilesim_arch_load(call->arch_name, &call->arch, &call->error);
 }
 
@@ -33,7 +34,9 @@ tilesim_status write_report(invocation *call, tilesim_output *output) {
     }
     if (!output)
         return TILESIM_OK;
-    tilesim_format format = call->json ? TILESIM_FORMAT_JSON : call->csv ? TILESIM_FORMAT_CSV : TILESIM_FORMAT_TEXT;
+    tilesim_format format = call->json  ? TILESIM_FORMAT_JSON
+                            : call->csv ? TILESIM_FORMAT_CSV
+                                        : TILESIM_FORMAT_TEXT;
     TRY(tilesim_report_write(call->report, format, &call->text, &call->error));
     return commit_text(call, output);
 }
@@ -46,7 +49,9 @@ static struct {
     bool visible;
 } bar;
 
-static void on_interrupt(int signal_number) { interrupted = signal_number; }
+static void on_interrupt(int signal_number) {
+    interrupted = signal_number;
+}
 
 static int is_interrupted(void *context) {
     (void)context;
@@ -67,7 +72,8 @@ static void show_progress(void *context, int64_t done, int64_t total) {
         return;
     bar.shown_s = now_s;
     bar.visible = true;
-    double left_s = (now_s - bar.began_s) / (double)(done - bar.first_done) * (double)(total - done);
+    double left_s =
+        (now_s - bar.began_s) / (double)(done - bar.first_done) * (double)(total - done);
     fprintf(stderr, "\r%lld of %lld (%.0f%%), %.0f s left\033[K", (long long)done, (long long)total,
             100.0 * (double)done / (double)total, left_s);
 }

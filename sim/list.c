@@ -5,5 +5,11 @@ static tilesim_status run(invocation *call) {
     return write_report(call, call->output);
 }
 
-const command list_command = {"list", "list [OPTIONS]", "List the shipped GPUs, workloads and models.", " json ", 0, 0,
-                              "  tilesim list\n", run};
+const command list_command = {"list",
+                              "list [OPTIONS]",
+                              "List the shipped GPUs, workloads and models.",
+                              " json ",
+                              0,
+                              0,
+                              "  tilesim list\n",
+                              run};

@@ -13,9 +13,16 @@ static tilesim_status run(invocation *call) {
 }
 
 const command llm_command = {
-    "llm", "llm --arch ARCH MODEL [OPTIONS]",
-    "Predict the latency, throughput and memory of serving a model.\nMODEL is a Hugging Face config.json, its folder, or a name from `tilesim list`.\n"
+    "llm",
+    "llm --arch ARCH MODEL [OPTIONS]",
+    "Predict the latency, throughput and memory of serving a model.\nMODEL is a Hugging Face "
+    "config.json, its folder, or a name from `tilesim list`.\n"
     "Sizes and --set take lists and ranges, as in `tilesim sweep`.",
-    " arch set exact clock batch prompt generate tp dtype kv-dtype workload jobs json csv html output ", 1, 1,
+    " arch set exact clock batch prompt generate tp dtype kv-dtype workload jobs json csv html "
+    "output ",
+    1,
+    1,
     "  tilesim llm --arch h100 llama-3-8b --batch 8 --prompt 2048 --generate 256\n"
-    "  tilesim llm --arch h100 llama-3-70b --dtype fp8 --tp 4 --batch '1..64*4' --html serving.html\n", run};
+    "  tilesim llm --arch h100 llama-3-70b --dtype fp8 --tp 4 --batch '1..64*4' --html "
+    "serving.html\n",
+    run};

@@ -6,16 +6,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&run_command, &list_command, &arch_command, &graph_command, &tune_command,
-                                          &sweep_command, &validate_command, &calibrate_command, &llm_command, &count_command, &locality_command, &map_command, &compare_command, NULL};
+static const command *const commands[] = {&run_command,      &list_command,
+                                          &arch_command,     &graph_command,
+                                          &tune_command,     &sweep_command,
+                                          &validate_command, &calibrate_command,
+                                          &llm_command,      &count_command,
+                                          &locality_command, &map_command,
+                                          &compare_command,  NULL};
 
 static void print_overview(FILE *stream) {
     fputs("tilesim predicts how long a GPU kernel takes, and says why.\n\n"
-          "Usage: tilesim [COMMAND] [OPTIONS] ...\n\nCommands (the default is run):\n", stream);
+          "Usage: tilesim [COMMAND] [OPTIONS] ...\n\nCommands (the default is run):\n",
+          stream);
     for (const command *const *each = commands; *each; each++)
-        fprintf(stream, "  %-10s %.*s\n", (*each)->name, (int)strcspn((*each)->summary, "\n"), (*each)->summary);
-    fprintf(stream, "\nExamples:\n%s\n`tilesim COMMAND --help` gives a command's options.\n"
-                    "Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 the environment failed.\n", run_command.examples);
+        fprintf(stream, "  %-10s %.*s\n", (*each)->name, (int)strcspn((*each)->summary, "\n"),
+                (*each)->summary);
+    fprintf(
+        stream,
+        "\nExamples:\n%s\n`tilesim COMMAND --help` gives a command's options.\n"
+        "Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 the environment failed.\n",
+        run_command.examples);
 }
 
 static bool asks_for_help(int count, char **arguments) {
@@ -33,7 +43,8 @@ static tilesim_status invoke(const command *self, int count, char **arguments, i
         TRY(tilesim_output_create(call->html_path, &call->html, &call->error));
     if (call->trace_path)
         TRY(tilesim_output_create(call->trace_path, &call->trace, &call->error));
-    TRY(tilesim_output_create(call->output_path ? call->output_path : "-", &call->output, &call->error));
+    TRY(tilesim_output_create(call->output_path ? call->output_path : "-", &call->output,
+                              &call->error));
     TRY(tilesim_output_create("-", &call->standard_output, &call->error));
     return self->run(call);
 }
@@ -54,7 +65,8 @@ static void release(invocation *call) {
 }
 
 static int run(const command *self, int count, char **arguments) {
-    static const int exit_statuses[] = {EXIT_DONE, EXIT_BAD_INPUT, EXIT_BAD_INPUT, EXIT_ENVIRONMENT, EXIT_ENVIRONMENT, EXIT_INTERRUPTED};
+    static const int exit_statuses[] = {EXIT_DONE,        EXIT_BAD_INPUT,   EXIT_BAD_INPUT,
+                                        EXIT_ENVIRONMENT, EXIT_ENVIRONMENT, EXIT_INTERRUPTED};
     size_t room = (size_t)count + 1;
     const char **lists = calloc(4 * room, sizeof *lists);
     if (!lists) {
@@ -86,7 +98,8 @@ int main(int count, char **arguments) {
     if (strcmp(arguments[1], "--version") == 0)
         printf("tilesim %s\n", tilesim_version());
     else if (!help && !asks_for_help(count - 1, arguments + 1))
-        return *named ? run(*named, count - 2, arguments + 2) : run(&run_command, count - 1, arguments + 1);
+        return *named ? run(*named, count - 2, arguments + 2)
+                      : run(&run_command, count - 1, arguments + 1);
     else if (*named)
         print_help(*named);
     else

@@ -19,7 +19,8 @@ static tilesim_status run(invocation *call) {
         TRY(write_trace(call));
     int detail = call->explain ? TILESIM_DETAIL_EXPLAIN : TILESIM_DETAIL_SUMMARY;
     if (call->html) {
-        TRY(tilesim_result_report(call->result, detail | TILESIM_DETAIL_TIMELINE, &call->report, &call->error));
+        TRY(tilesim_result_report(call->result, detail | TILESIM_DETAIL_TIMELINE, &call->report,
+                                  &call->error));
         TRY(write_report(call, NULL));
         tilesim_report_destroy(call->report);
         tilesim_output_destroy(call->html);
@@ -35,9 +36,13 @@ static tilesim_status run(invocation *call) {
 }
 
 const command run_command = {
-    "run", "[run] --arch ARCH WORKLOAD [OPTIONS]",
-    "Simulate a workload on a GPU.\nWORKLOAD is a DOT file, - for standard input, or a name from `tilesim list`.",
-    RUN_FLAGS "explain trace sm json html output ", 1, 1,
+    "run",
+    "[run] --arch ARCH WORKLOAD [OPTIONS]",
+    "Simulate a workload on a GPU.\nWORKLOAD is a DOT file, - for standard input, or a name from "
+    "`tilesim list`.",
+    RUN_FLAGS "explain trace sm json html output ",
+    1,
+    1,
     "  tilesim --arch h100 gemm -D M=8192 -D N=4096 -D K=4096\n"
     "  tilesim --arch h100 attention_causal --explain --html attention.html\n"
     "  tilesim --arch h100 gemm_hopper --set dram.bandwidth=4TB/s --json\n",

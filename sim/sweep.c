@@ -16,9 +16,15 @@ static tilesim_status run(invocation *call) {
 }
 
 const command sweep_command = {
-    "sweep", "sweep --arch ARCH WORKLOAD [-D NAME=VALUES]... [--set KEY=VALUES]... [OPTIONS]",
-    "Run a product of parameters and architecture keys.\nVALUES are lists and ranges: 1,2,4 or 2..8 or 0..90+30 or 512..8192*2.\n"
+    "sweep",
+    "sweep --arch ARCH WORKLOAD [-D NAME=VALUES]... [--set KEY=VALUES]... [OPTIONS]",
+    "Run a product of parameters and architecture keys.\nVALUES are lists and ranges: 1,2,4 or "
+    "2..8 or 0..90+30 or 512..8192*2.\n"
     "It prints a line of CSV, or of JSON, for each point.",
-    RUN_FLAGS "hold-choices resume shard jobs json csv html output ", 1, 1,
+    RUN_FLAGS "hold-choices resume shard jobs json csv html output ",
+    1,
+    1,
     "  tilesim sweep --arch h100 gemm -D M=1024,2048 -D 'K=512..8192*2'\n"
-    "  tilesim sweep --arch h100 gemm --set l2.size=25MiB,50MiB --hold-choices -o l2.csv --resume\n", run};
+    "  tilesim sweep --arch h100 gemm --set l2.size=25MiB,50MiB --hold-choices -o l2.csv "
+    "--resume\n",
+    run};

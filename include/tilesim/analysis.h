@@ -12,8 +12,9 @@ TILESIM_API tilesim_status tilesim_count(const tilesim_graph *graph, const tiles
 TILESIM_API tilesim_status tilesim_locality(const tilesim_graph *graph, const tilesim_arch *arch,
                                             const tilesim_options *options, tilesim_report **report,
                                             tilesim_error **error);
-/* A launch domain's waste and exact map. `domain` is a name such as "triangle", or a pattern of kept
- * cells such as "10/11". With `arch`, which may be NULL, both ways to launch it are simulated. */
+/* A launch domain's waste and exact map. `domain` is a name such as "triangle", or a pattern of
+ * kept cells such as "10/11". With `arch`, which may be NULL, both ways to launch it are simulated.
+ */
 TILESIM_API tilesim_status tilesim_map(const char *domain, const tilesim_arch *arch,
                                        const tilesim_options *options, tilesim_report **report,
                                        tilesim_error **error);

@@ -22,7 +22,8 @@ typedef struct tilesim_builder tilesim_builder;
 
 TILESIM_API tilesim_status tilesim_builder_create(const char *name, const char *const *attributes,
                                                   tilesim_builder **builder, tilesim_error **error);
-TILESIM_API void tilesim_builder_begin_loop(tilesim_builder *builder, const char *const *attributes);
+TILESIM_API void tilesim_builder_begin_loop(tilesim_builder *builder,
+                                            const char *const *attributes);
 TILESIM_API void tilesim_builder_end_loop(tilesim_builder *builder);
 TILESIM_API void tilesim_builder_add_node(tilesim_builder *builder, const char *name,
                                           const char *const *attributes);

@@ -26,11 +26,12 @@ TILESIM_API tilesim_status tilesim_options_set(tilesim_options *options, const c
 
 /* Long work reports how far it is, one call at a time. */
 TILESIM_API void tilesim_options_on_progress(tilesim_options *options,
-                                             void (*progress)(void *context, int64_t done, int64_t total),
+                                             void (*progress)(void *context, int64_t done,
+                                                              int64_t total),
                                              void *context);
 /* Polled every few milliseconds, from any worker thread. Nonzero ends the work with
  * TILESIM_CANCELLED. */
-TILESIM_API void tilesim_options_on_cancel(tilesim_options *options, int (*is_cancelled)(void *context),
-                                           void *context);
+TILESIM_API void tilesim_options_on_cancel(tilesim_options *options,
+                                           int (*is_cancelled)(void *context), void *context);
 
 #endif

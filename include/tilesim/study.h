@@ -19,8 +19,9 @@ TILESIM_API tilesim_status tilesim_port(const tilesim_graph *graph, const tilesi
  * them. `on_line` may be NULL. So may `report`, which holds at most 5,000 rows, for plots. */
 TILESIM_API tilesim_status tilesim_sweep(const tilesim_graph *graph, const tilesim_arch *arch,
                                          const tilesim_options *options,
-                                         int (*on_line)(void *context, const char *line), void *context,
-                                         tilesim_report **report, tilesim_error **error);
+                                         int (*on_line)(void *context, const char *line),
+                                         void *context, tilesim_report **report,
+                                         tilesim_error **error);
 
 /* Scores measured tables; `tables` is a list of paths that ends with NULL. `arch` replaces the
  * tables' own, unless it is NULL. The report's "passed" says whether the gates held. */
@@ -30,7 +31,8 @@ TILESIM_API tilesim_status tilesim_validate(const char *const *tables, const til
 /* Fits keys of the architecture named `base` to tables. Each of `keys` is "KEY=LOW..HIGH". The
  * report's "yaml" is the new file. */
 TILESIM_API tilesim_status tilesim_calibrate(const char *const *tables, const char *base,
-                                             const char *const *keys, const tilesim_options *options,
+                                             const char *const *keys,
+                                             const tilesim_options *options,
                                              tilesim_report **report, tilesim_error **error);
 
 /* A whole model: `model` is a config.json, its folder, or a shipped name such as "llama-3-8b". */

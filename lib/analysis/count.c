@@ -17,12 +17,17 @@ typedef struct {
     bool depends_on_data;
 } tally;
 
-static void count_flops(tally *sum, const ts_node *node, const ts_cost *cost, const ts_tally *work, double times) {
-    double executed = times * work->of[TS_TALLY_EXECUTIONS] * cost->flops, size = times * work->of[TS_TALLY_SIZE];
+static void count_flops(tally *sum, const ts_node *node, const ts_cost *cost, const ts_tally *work,
+                        double times) {
+    double executed = times * work->of[TS_TALLY_EXECUTIONS] * cost->flops,
+           size = times * work->of[TS_TALLY_SIZE];
     bool wide = node->price && node->price[TS_PRICE_FP64];
     ts_dtype dtype = node->op == TS_MMA ? node->dtype : wide ? TS_F64 : TS_F32;
-    flop_count *count = &sum->flops[node->op == TS_MMA && node->via != TS_FMA ? ON_TENSOR_CORES : ON_VECTOR_PIPES][dtype];
-    double useful = size * (node->price ? node->price[TS_PRICE_USEFUL] : 2), real = size * (node->price ? node->price[TS_PRICE_FLOPS] : 2);
+    flop_count *count =
+        &sum->flops[node->op == TS_MMA && node->via != TS_FMA ? ON_TENSOR_CORES : ON_VECTOR_PIPES]
+                   [dtype];
+    double useful = size * (node->price ? node->price[TS_PRICE_USEFUL] : 2),
+           real = size * (node->price ? node->price[TS_PRICE_FLOPS] : 2);
     count->useful += useful;
     count->hidden += real - useful;
     count->padding += executed - real;
@@ -32,16 +37,21 @@ static void count_flops(tally *sum, const ts_node *node, const ts_cost *cost, co
 static void count_compulsory(tally *sum, const ts_launch *launch, const ts_tally *work) {
     const ts_kernel *kernel = launch->kernel;
     for (int tensor = -1; tensor < kernel->tensor_count; tensor++) {
-        double moved[2] = {0, 0}, size = tensor < 0 ? INFINITY : ts_tensor_bytes(&kernel->tensors[tensor]);
-        for (int i = 0; i < kernel->node_count && (tensor < 0 || kernel->tensors[tensor].space == TS_GLOBAL); i++)
-            if (kernel->nodes[i].access && kernel->nodes[i].access->tensor == tensor && !kernel->nodes[i].access->remote)
+        double moved[2] = {0, 0},
+               size = tensor < 0 ? INFINITY : ts_tensor_bytes(&kernel->tensors[tensor]);
+        for (int i = 0;
+             i < kernel->node_count && (tensor < 0 || kernel->tensors[tensor].space == TS_GLOBAL);
+             i++)
+            if (kernel->nodes[i].access && kernel->nodes[i].access->tensor == tensor &&
+                !kernel->nodes[i].access->remote)
                 moved[kernel->nodes[i].op == TS_STORE] += work[i].of[TS_TALLY_BYTES];
         for (int side = 0; side < 2; side++)
             sum->compulsory_bytes[side] += launch->times * fmin(moved[side], size);
     }
 }
 
-static tilesim_status count_launch(tally *sum, const ts_machine *machine, const ts_launch *launch, tilesim_error **error) {
+static tilesim_status count_launch(tally *sum, const ts_machine *machine, const ts_launch *launch,
+                                   tilesim_error **error) {
     const ts_kernel *kernel = launch->kernel;
     ts_launch counted = {.times = launch->times};
     ts_cost *costs;
@@ -55,10 +65,16 @@ static tilesim_status count_launch(tally *sum, const ts_machine *machine, const 
             count_flops(sum, node, &costs[i], &counted.outcome.tallies[i], launch->times);
         double executions = launch->times * work[i].executions;
         sum->tmem_bytes += executions * node->space_bytes[TS_TMEM];
-        sum->noc_bytes += node->peer ? executions * ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns) : 0;
-        sum->nvlink_bytes += node->access && node->access->remote ? launch->times * counted.outcome.tallies[i].of[TS_TALLY_BYTES] : 0;
+        sum->noc_bytes +=
+            node->peer
+                ? executions * ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns)
+                : 0;
+        sum->nvlink_bytes += node->access && node->access->remote
+                                 ? launch->times * counted.outcome.tallies[i].of[TS_TALLY_BYTES]
+                                 : 0;
     }
-    sum->shared_bytes += launch->times * counted.outcome.busy_ticks[TS_UNIT_SHARED] * machine->sms / machine->at[TS_KEY_SHARED_BANDWIDTH];
+    sum->shared_bytes += launch->times * counted.outcome.busy_ticks[TS_UNIT_SHARED] * machine->sms /
+                         machine->at[TS_KEY_SHARED_BANDWIDTH];
     sum->ctas += launch->times * (double)kernel->ctas;
     sum->depends_on_data |= kernel->data_dependent;
     count_compulsory(sum, launch, counted.outcome.tallies);
@@ -74,28 +90,43 @@ static void put_counts(ts_doc doc, const tally *sum) {
             if (!count.useful && !count.padding && !count.hidden)
                 continue;
             ts_doc row = ts_put_object(rows, NULL);
-            ts_put_text(row, "unit", unit == ON_TENSOR_CORES ? "tensor" : dtype == TS_F64 ? "fp64" : "fma");
+            ts_put_text(row, "unit",
+                        unit == ON_TENSOR_CORES ? "tensor"
+                        : dtype == TS_F64       ? "fp64"
+                                                : "fma");
             ts_put_text(row, "dtype", ts_dtype_names[dtype]);
             ts_put_number(row, "useful_flops", round(count.useful));
             ts_put_number(row, "padding_flops", round(count.padding));
             ts_put_number(row, "hidden_flops", round(count.hidden));
-            all = (flop_count){all.useful + count.useful, all.padding + count.padding, all.hidden + count.hidden};
+            all = (flop_count){all.useful + count.useful, all.padding + count.padding,
+                               all.hidden + count.hidden};
         }
     const struct {
         const char *key;
         double value;
-    } totals[] = {{"flops", sum->total.flops}, {"padded_flops", sum->total.executed_flops}, {"vector_flops", sum->total.vector_flops},
-                  {"useful_flops", all.useful}, {"padding_flops", all.padding}, {"hidden_flops", all.hidden},
-                  {"compulsory_read_bytes", sum->compulsory_bytes[0]}, {"compulsory_write_bytes", sum->compulsory_bytes[1]},
-                  {"l2_read_bytes", sum->total.read_bytes}, {"l2_write_bytes", sum->total.written_bytes},
-                  {"shared_bytes", sum->shared_bytes}, {"tmem_bytes", sum->tmem_bytes}, {"noc_bytes", sum->noc_bytes},
-                  {"nvlink_bytes", sum->nvlink_bytes}, {"node_executions", sum->total.executions}, {"ctas", sum->ctas}};
+    } totals[] = {{"flops", sum->total.flops},
+                  {"padded_flops", sum->total.executed_flops},
+                  {"vector_flops", sum->total.vector_flops},
+                  {"useful_flops", all.useful},
+                  {"padding_flops", all.padding},
+                  {"hidden_flops", all.hidden},
+                  {"compulsory_read_bytes", sum->compulsory_bytes[0]},
+                  {"compulsory_write_bytes", sum->compulsory_bytes[1]},
+                  {"l2_read_bytes", sum->total.read_bytes},
+                  {"l2_write_bytes", sum->total.written_bytes},
+                  {"shared_bytes", sum->shared_bytes},
+                  {"tmem_bytes", sum->tmem_bytes},
+                  {"noc_bytes", sum->noc_bytes},
+                  {"nvlink_bytes", sum->nvlink_bytes},
+                  {"node_executions", sum->total.executions},
+                  {"ctas", sum->ctas}};
     for (int i = 0; i < TS_COUNT(totals); i++)
         ts_put_number(doc, totals[i].key, round(totals[i].value));
     ts_put_flag(doc, "exact", !sum->depends_on_data);
 }
 
-static tilesim_status count(ts_arena *arena, const ts_request *request, ts_doc doc, tilesim_error **error) {
+static tilesim_status count(ts_arena *arena, const ts_request *request, ts_doc doc,
+                            tilesim_error **error) {
     ts_pass pass;
     ts_machine machine;
     tally sum = {0};
@@ -110,14 +141,16 @@ static tilesim_status count(ts_arena *arena, const ts_request *request, ts_doc d
     return TILESIM_OK;
 }
 
-tilesim_status tilesim_count(const tilesim_graph *graph, const tilesim_arch *arch, const tilesim_options *options,
-                             tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_count(const tilesim_graph *graph, const tilesim_arch *arch,
+                             const tilesim_options *options, tilesim_report **report,
+                             tilesim_error **error) {
     ts_arena arena = {0};
     ts_request request;
     ts_doc doc;
     tilesim_status status = ts_report_begin("count", report, &doc, error);
     if (status == TILESIM_OK)
-        status = ts_request_make(&arena, graph, arch, ts_options_or_defaults(options), &request, error);
+        status =
+            ts_request_make(&arena, graph, arch, ts_options_or_defaults(options), &request, error);
     if (status == TILESIM_OK)
         status = count(&arena, &request, doc, error);
     ts_arena_release(&arena);

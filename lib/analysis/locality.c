@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <tilesim/analysis.h>
 
-tilesim_status ts_trace_request(ts_arena *arena, const ts_request *request, ts_reuse_settings settings,
-                                const ts_kernel **kernel, ts_reuse **accesses, int *count, tilesim_error **error) {
+tilesim_status ts_trace_request(ts_arena *arena, const ts_request *request,
+                                ts_reuse_settings settings, const ts_kernel **kernel,
+                                ts_reuse **accesses, int *count, tilesim_error **error) {
     ts_pass pass;
     TS_TRY(ts_bind_request(arena, request, &pass, error));
     if (pass.launch_count != 1)
-        return TS_BAD(request->graph->loops->where, "%s launches %d kernels, and locality is of one; name that kernel",
+        return TS_BAD(request->graph->loops->where,
+                      "%s launches %d kernels, and locality is of one; name that kernel",
                       request->graph->name, pass.launch_count);
     *kernel = pass.launches->kernel;
     return ts_trace_reuse(*kernel, settings, accesses, count, error);
@@ -21,14 +23,18 @@ static int by_distance(const void *left, const void *right) {
     return (a->distance > b->distance) - (a->distance < b->distance);
 }
 
-static int by_interval(const void *left, const void *right) { return ((const ts_reuse *)left)->interval - ((const ts_reuse *)right)->interval; }
+static int by_interval(const void *left, const void *right) {
+    return ((const ts_reuse *)left)->interval - ((const ts_reuse *)right)->interval;
+}
 
 /* Of accesses sorted by that measure. A tensor of -1 is all of them. */
-static void put_histogram(ts_doc doc, const ts_reuse *accesses, int count, int tensor, bool of_intervals) {
+static void put_histogram(ts_doc doc, const ts_reuse *accesses, int count, int tensor,
+                          bool of_intervals) {
     ts_doc bins = ts_put_array(doc, of_intervals ? "reuse_interval" : "reuse_distance");
     for (int i = 0; i < count;) {
         int64_t value = of_intervals ? accesses[i].interval : accesses[i].distance, found = 0;
-        for (; i < count && (of_intervals ? accesses[i].interval : accesses[i].distance) == value; i++)
+        for (; i < count && (of_intervals ? accesses[i].interval : accesses[i].distance) == value;
+             i++)
             found += tensor < 0 || accesses[i].tensor == tensor;
         if (!value || !found)
             continue;
@@ -54,7 +60,8 @@ static void put_totals(ts_doc doc, const ts_reuse *accesses, int count, int tens
     ts_put_number(doc, "dmd", cold + roots);
 }
 
-/* An LRU cache hits exactly the accesses whose distance it can hold. Each point holds up to the next. */
+/* An LRU cache hits exactly the accesses whose distance it can hold. Each point holds up to the
+ * next. */
 static void put_miss_curve(ts_doc doc, const ts_reuse *sorted, int count, bool in_bytes) {
     ts_doc curve = ts_put_array(doc, "miss_curve");
     double misses = count, read_bytes = 0;
@@ -76,8 +83,8 @@ static void put_miss_curve(ts_doc doc, const ts_reuse *sorted, int count, bool i
     }
 }
 
-static tilesim_status put_concrete(ts_arena *arena, ts_doc doc, const ts_request *request, ts_reuse_settings settings,
-                                   tilesim_error **error) {
+static tilesim_status put_concrete(ts_arena *arena, ts_doc doc, const ts_request *request,
+                                   ts_reuse_settings settings, tilesim_error **error) {
     const ts_kernel *kernel;
     ts_reuse *accesses;
     ts_doc *parts; /* the whole, then each tensor */
@@ -105,15 +112,21 @@ static tilesim_status put_concrete(ts_arena *arena, ts_doc doc, const ts_request
     return TILESIM_OK;
 }
 
-static tilesim_status analyse(ts_arena *arena, ts_doc doc, const ts_request *request, const tilesim_options *options,
-                              tilesim_error **error) {
+static tilesim_status analyse(ts_arena *arena, ts_doc doc, const ts_request *request,
+                              const tilesim_options *options, tilesim_error **error) {
     const tilesim_graph *graph = request->graph;
-    ts_reuse_settings settings = {options->numbers[TS_OPTION_ORDER], graph->is_loop_nest ? (int64_t)ts_option_or(options, TS_OPTION_BLOCK, 1) : 0};
+    ts_reuse_settings settings = {
+        options->numbers[TS_OPTION_ORDER],
+        graph->is_loop_nest ? (int64_t)ts_option_or(options, TS_OPTION_BLOCK, 1) : 0};
     if (!graph->is_loop_nest && options->texts[TS_OPTION_BLOCK])
-        return TS_BAD(graph->loops->where, "a tile graph's blocks follow from its tiles; leave out --block");
+        return TS_BAD(graph->loops->where,
+                      "a tile graph's blocks follow from its tiles; leave out --block");
     ts_put_text(doc, "workload", graph->name);
     ts_put_text(doc, "order", settings.in_waves ? "waves" : "sequential");
-    ts_put_text(doc, "unit", !settings.line_elements ? "bytes" : settings.line_elements == 1 ? "elements" : "lines");
+    ts_put_text(doc, "unit",
+                !settings.line_elements       ? "bytes"
+                : settings.line_elements == 1 ? "elements"
+                                              : "lines");
     bool bound = true, symbolic = options->numbers[TS_OPTION_SYMBOLIC];
     for (int i = 0; i < graph->param_count; i++)
         bound &= request->params[i] || graph->symbols[i].value || graph->symbols[i].choice_count;
@@ -122,8 +135,9 @@ static tilesim_status analyse(ts_arena *arena, ts_doc doc, const ts_request *req
     return symbolic ? ts_put_closed_forms(arena, doc, request, settings, error) : TILESIM_OK;
 }
 
-tilesim_status tilesim_locality(const tilesim_graph *graph, const tilesim_arch *arch, const tilesim_options *options,
-                                tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_locality(const tilesim_graph *graph, const tilesim_arch *arch,
+                                const tilesim_options *options, tilesim_report **report,
+                                tilesim_error **error) {
     ts_arena arena = {0};
     ts_request request;
     ts_doc doc;

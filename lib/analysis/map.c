@@ -1,4 +1,5 @@
-/* A launch domain's report: its waste, its map, whether a map is a bijection, and both launches' cost. */
+/* A launch domain's report: its waste, its map, whether a map is a bijection, and both launches'
+ * cost. */
 #include "analysis/domain.h"
 #include "base/doc.h"
 #include "engine/run.h"
@@ -30,32 +31,42 @@ static tilesim_status resolve(ts_compiler *compiler, const char *name, ts_where 
         *code = ts_equal(map->names[i], name) ? map->variables[i] : *code;
     if (!*code && ts_equal(name, "n"))
         return ts_code_integer(compiler->arena, map->domain->side, code, error);
-    return *code || !needed ? TILESIM_OK : TS_BAD(where, "unknown name '%s'; a map may use L, n and the names before it", name);
+    return *code || !needed
+               ? TILESIM_OK
+               : TS_BAD(where, "unknown name '%s'; a map may use L, n and the names before it",
+                        name);
 }
 
 static tilesim_status compile_map(candidate *map, ts_scanner *in, tilesim_error **error) {
     map->names[0] = "L";
-    TS_TRY(ts_code_variable(&map->compiler, (ts_range){0, map->domain->points - 1}, 1, &map->variables[0], error));
+    TS_TRY(ts_code_variable(&map->compiler, (ts_range){0, map->domain->points - 1}, 1,
+                            &map->variables[0], error));
     for (map->count = 1; ts_scan_next_item(in); map->count++) {
         const ts_expr *expr;
         if (map->count == MOST_NAMES)
             return TS_BAD(in->where, "over the limit of %d expressions; merge some", MOST_NAMES);
         TS_TRY(ts_scan_expr(in, &expr, error));
-        map->names[map->count] = expr->kind == TS_EXPR_NAME && ts_scan_accept(in, "=") ? expr->name : "";
+        map->names[map->count] =
+            expr->kind == TS_EXPR_NAME && ts_scan_accept(in, "=") ? expr->name : "";
         if (*map->names[map->count])
             TS_TRY(ts_scan_expr(in, &expr, error));
         if (!ts_scan_accept(in, ","))
             TS_TRY(ts_scan_end_item(in, error));
         TS_TRY(ts_compile_integer(&map->compiler, expr, &map->codes[map->count], error));
-        TS_TRY(ts_code_variable(&map->compiler, map->codes[map->count]->range, 1, &map->variables[map->count], error));
+        TS_TRY(ts_code_variable(&map->compiler, map->codes[map->count]->range, 1,
+                                &map->variables[map->count], error));
     }
     if (map->count <= map->domain->dimensions)
-        return TS_BAD(in->where, "the map gives too few coordinates; end it with %d expressions in L, as in \"i = ...; j = ...\"", map->domain->dimensions);
+        return TS_BAD(in->where,
+                      "the map gives too few coordinates; end it with %d expressions in L, as in "
+                      "\"i = ...; j = ...\"",
+                      map->domain->dimensions);
     TS_NEW(in->arena, map->frame, map->compiler.slots);
     return TILESIM_OK;
 }
 
-static tilesim_status read_map(ts_arena *arena, const char *given, candidate *map, tilesim_error **error) {
+static tilesim_status read_map(ts_arena *arena, const char *given, candidate *map,
+                               tilesim_error **error) {
     ts_source source = {.path = "<map>", .text = (char *)given};
     if (ts_equal(given, "-") || access(given, F_OK) == 0)
         TS_TRY(ts_source_read(arena, given, &source, error));
@@ -66,7 +77,8 @@ static tilesim_status read_map(ts_arena *arena, const char *given, candidate *ma
         map->points = body;
         return TILESIM_OK;
     }
-    return compile_map(map, &(ts_scanner){.arena = arena, .at = source.text, .where = {source.path, 1}}, error);
+    return compile_map(
+        map, &(ts_scanner){.arena = arena, .at = source.text, .where = {source.path, 1}}, error);
 }
 
 /* Returns false at the end of a list. */
@@ -83,20 +95,23 @@ static bool next_point(candidate *map, int64_t index, int64_t *point) {
     if (!map->points && !map->count)
         ts_domain_map(map->domain, index, point);
     for (int i = 0; i < map->count; i++) {
-        int64_t value = map->frame[map->variables[i]->slot] = i ? ts_eval(map->codes[i], map->frame, &map->fault) : index;
+        int64_t value = map->frame[map->variables[i]->slot] =
+            i ? ts_eval(map->codes[i], map->frame, &map->fault) : index;
         if (i >= map->count - dimensions)
             point[i - (map->count - dimensions)] = value;
     }
     return true;
 }
 
-static tilesim_status put_check(ts_arena *arena, ts_doc doc, candidate *map, int64_t count, tilesim_error **error) {
+static tilesim_status put_check(ts_arena *arena, ts_doc doc, candidate *map, int64_t count,
+                                tilesim_error **error) {
     const ts_domain *domain = map->domain;
     uint32_t *taken_by; /* the index, plus 1 */
     int64_t point[3] = {0}, index = 0, place = 0;
     TS_NEW(arena, taken_by, count);
     bool listed = true;
-    for (; index < count && (listed = next_point(map, index, point)); taken_by[place] = (uint32_t)++index) {
+    for (; index < count && (listed = next_point(map, index, point));
+         taken_by[place] = (uint32_t)++index) {
         TS_TRY(ts_fault_report(&map->fault, error));
         place = ts_domain_index(domain, point);
         if (place < 0 || place >= count || taken_by[place])
@@ -107,12 +122,14 @@ static tilesim_status put_check(ts_arena *arena, ts_doc doc, candidate *map, int
     ts_put_flag(doc, "bijection", index == count && !too_long);
     if (index == count && !too_long)
         return TILESIM_OK;
-    ts_doc example = ts_put_object(doc, "counter_example"), coordinates = ts_put_array(example, "point");
+    ts_doc example = ts_put_object(doc, "counter_example"),
+           coordinates = ts_put_array(example, "point");
     for (int d = 0; listed && d < domain->dimensions; d++)
         ts_put_number(coordinates, NULL, (double)point[d]);
     ts_put_number(example, "index", (double)index);
     if (!listed || too_long)
-        ts_put_format(example, "reason", "the list has %s points than the domain", too_long ? "more" : "fewer");
+        ts_put_format(example, "reason", "the list has %s points than the domain",
+                      too_long ? "more" : "fewer");
     else if (place < 0 || place >= count)
         ts_put_text(example, "reason", "it lies outside the domain");
     else
@@ -120,21 +137,24 @@ static tilesim_status put_check(ts_arena *arena, ts_doc doc, candidate *map, int
     return TILESIM_OK;
 }
 
-static tilesim_status put_launches(ts_arena *arena, ts_doc doc, const ts_domain *domain, ts_request *request, tilesim_error **error) {
+static tilesim_status put_launches(ts_arena *arena, ts_doc doc, const ts_domain *domain,
+                                   ts_request *request, tilesim_error **error) {
     int64_t *cells;
     int param;
     TS_NEW(arena, cells, TS_MAX(domain->cell_count, 1));
     for (int i = 0; i < domain->cell_count; i++)
         cells[i] = domain->cells[i];
     TS_TRY(ts_graph_find_param(request->graph, "cells", TS_NOWHERE, &param, error));
-    TS_TRY(ts_code_list(arena, cells, TS_MAX(domain->cell_count, 1), &request->params[param], error));
+    TS_TRY(
+        ts_code_list(arena, cells, TS_MAX(domain->cell_count, 1), &request->params[param], error));
     double times_us[2];
     for (int mapped = 0; mapped < 2; mapped++) {
         const char *names[] = {"dimensions", "scale", "side", "mapped"};
         long long values[] = {domain->dimensions, domain->scale, domain->side, mapped};
         tilesim_result *result;
         for (int i = 0; i < TS_COUNT(names); i++)
-            TS_TRY(ts_request_define(arena, request, names[i], ts_phrase_of("%lld", values[i]).text, TS_NOWHERE, error));
+            TS_TRY(ts_request_define(arena, request, names[i], ts_phrase_of("%lld", values[i]).text,
+                                     TS_NOWHERE, error));
         TS_TRY(ts_run(request, &result, error));
         ts_doc cost = ts_put_object(doc, mapped ? "mapped" : "box");
         ts_put_number(cost, "time_us", times_us[mapped] = tilesim_result_time_us(result));
@@ -146,7 +166,8 @@ static tilesim_status put_launches(ts_arena *arena, ts_doc doc, const ts_domain 
     return TILESIM_OK;
 }
 
-static tilesim_status put_domain(ts_arena *arena, ts_doc doc, const ts_domain *domain, const char *given, tilesim_error **error) {
+static tilesim_status put_domain(ts_arena *arena, ts_doc doc, const ts_domain *domain,
+                                 const char *given, tilesim_error **error) {
     double box = pow((double)domain->side, domain->dimensions);
     ts_put_number(doc, "side", (double)domain->side);
     ts_put_number(doc, "useful_ctas", (double)domain->points);
@@ -160,15 +181,19 @@ static tilesim_status put_domain(ts_arena *arena, ts_doc doc, const ts_domain *d
     ts_text_release(&cuda);
     candidate map = {.compiler = {.arena = arena, .resolve = resolve}, .domain = domain};
     if (given && domain->points > MOST_CHECKED)
-        return TS_BAD(TS_NOWHERE, "the domain has over the limit of %d points to check; use a smaller side", MOST_CHECKED);
+        return TS_BAD(TS_NOWHERE,
+                      "the domain has over the limit of %d points to check; use a smaller side",
+                      MOST_CHECKED);
     if (given)
         TS_TRY(read_map(arena, given, &map, error));
     ts_put_text(doc, "checked_map", given ? "given" : "derived");
-    return put_check(arena, doc, &map, given ? domain->points : TS_MIN(domain->points, MOST_OWN_CHECKED), error);
+    return put_check(arena, doc, &map,
+                     given ? domain->points : TS_MIN(domain->points, MOST_OWN_CHECKED), error);
 }
 
-tilesim_status tilesim_map(const char *name, const tilesim_arch *arch, const tilesim_options *options,
-                           tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_map(const char *name, const tilesim_arch *arch,
+                           const tilesim_options *options, tilesim_report **report,
+                           tilesim_error **error) {
     ts_arena arena = {0};
     tilesim_graph *graph = NULL;
     ts_domain domain;
@@ -183,7 +208,8 @@ tilesim_status tilesim_map(const char *name, const tilesim_arch *arch, const til
     if (status == TILESIM_OK)
         status = put_domain(&arena, doc, &domain, options->texts[TS_OPTION_CHECK], error);
     if (status == TILESIM_OK && arch)
-        status = ts_graph_load("launch_domain", &(ts_source){.path = "", .shipped = true}, TS_NOWHERE, &graph, error);
+        status = ts_graph_load("launch_domain", &(ts_source){.path = "", .shipped = true},
+                               TS_NOWHERE, &graph, error);
     if (status == TILESIM_OK && arch)
         status = ts_request_make(&arena, graph, arch, options, &request, error);
     if (status == TILESIM_OK && arch)

@@ -25,7 +25,8 @@ int ts_degree_of(const int64_t *values, int count) {
 
 /* Newton's forward differences, expanded into powers by Horner's rule. The result is scaled by
  * degree! * step^degree, which keeps it whole. */
-static ts_wide interpolate_line(ts_wide *line, int stride, int degree, int64_t first, int64_t step, bool *fits) {
+static ts_wide interpolate_line(ts_wide *line, int stride, int degree, int64_t first, int64_t step,
+                                bool *fits) {
     ts_wide powers[TS_MAX_DEGREE + 1] = {0}, scale = 1;
     for (int order = 1; order <= degree; order++)
         for (int i = degree; i >= order; i--)
@@ -48,7 +49,8 @@ bool ts_interpolate(const ts_grid *grid, ts_polynomial *polynomial) {
         ts_wide scale = 1;
         for (int term = 0; term < grid->terms; term++)
             if (term / stride % (grid->degree[v] + 1) == 0)
-                scale = interpolate_line(&polynomial->numerators[term], stride, grid->degree[v], grid->first[v], grid->step[v], &fits);
+                scale = interpolate_line(&polynomial->numerators[term], stride, grid->degree[v],
+                                         grid->first[v], grid->step[v], &fits);
         polynomial->denominator = times(polynomial->denominator, scale, &fits);
     }
     return fits;
@@ -60,7 +62,8 @@ static int power_in(const ts_grid *grid, int term, int variable) {
     return term % (grid->degree[variable] + 1);
 }
 
-bool ts_polynomial_gives(const ts_grid *grid, const ts_polynomial *polynomial, const int64_t *point, int64_t value) {
+bool ts_polynomial_gives(const ts_grid *grid, const ts_polynomial *polynomial, const int64_t *point,
+                         int64_t value) {
     bool fits = true;
     ts_wide sum = 0;
     for (int term = 0; term < grid->terms; term++) {
@@ -79,7 +82,8 @@ static void print_wide(ts_text *text, ts_wide value) {
     ts_printf(text, "%d", (int)(value % 10));
 }
 
-static void print_term(ts_text *text, const ts_grid *grid, int term, ts_wide numerator, ts_wide denominator, bool latex) {
+static void print_term(ts_text *text, const ts_grid *grid, int term, ts_wide numerator,
+                       ts_wide denominator, bool latex) {
     ts_wide common = numerator;
     for (ts_wide other = denominator, rest; other; common = other, other = rest)
         rest = common % other;
@@ -102,14 +106,16 @@ static void print_term(ts_text *text, const ts_grid *grid, int term, ts_wide num
     }
 }
 
-void ts_polynomial_print(ts_text *text, const ts_grid *grid, const ts_polynomial *polynomial, bool latex) {
+void ts_polynomial_print(ts_text *text, const ts_grid *grid, const ts_polynomial *polynomial,
+                         bool latex) {
     bool first = true;
     for (int term = grid->terms - 1; term >= 0; term--) {
         ts_wide numerator = polynomial->numerators[term];
         if (!numerator)
             continue;
         ts_puts(text, numerator < 0 ? (first ? "-" : " - ") : first ? "" : " + ");
-        print_term(text, grid, term, numerator < 0 ? -numerator : numerator, polynomial->denominator, latex);
+        print_term(text, grid, term, numerator < 0 ? -numerator : numerator,
+                   polynomial->denominator, latex);
         first = false;
     }
     ts_puts(text, first ? "0" : "");

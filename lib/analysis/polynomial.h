@@ -25,7 +25,9 @@ typedef struct {
 int ts_degree_of(const int64_t *values, int count);
 /* Takes the values in `numerators`. Returns false if 128 bits are not enough. */
 bool ts_interpolate(const ts_grid *grid, ts_polynomial *polynomial);
-bool ts_polynomial_gives(const ts_grid *grid, const ts_polynomial *polynomial, const int64_t *point, int64_t value);
-void ts_polynomial_print(ts_text *text, const ts_grid *grid, const ts_polynomial *polynomial, bool latex);
+bool ts_polynomial_gives(const ts_grid *grid, const ts_polynomial *polynomial, const int64_t *point,
+                         int64_t value);
+void ts_polynomial_print(ts_text *text, const ts_grid *grid, const ts_polynomial *polynomial,
+                         bool latex);
 
 #endif

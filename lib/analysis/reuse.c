@@ -8,7 +8,8 @@ typedef struct {
     ts_walker walker;
     ts_reuse_settings settings;
     ts_blocking *blockings;
-    ts_reuse *accesses; /* while they are collected: `distance` is the block's key, `interval` the turn */
+    ts_reuse *
+        accesses; /* while they are collected: `distance` is the block's key, `interval` the turn */
     int count, capacity, turn;
     const ts_node *outside;
 } tracer;
@@ -20,10 +21,14 @@ static bool add_window(tracer *self, const ts_node *node, const ts_window *windo
     ts_first_block(tensor, blocking, window, index);
     do {
         ts_piece piece = ts_piece_at(tensor, blocking, window, index);
-        double size = self->settings.line_elements ? 1 : ceil(ts_bytes_of(tensor->dtype, (double)piece.block_elements));
+        double size = self->settings.line_elements
+                          ? 1
+                          : ceil(ts_bytes_of(tensor->dtype, (double)piece.block_elements));
         if (self->count == self->capacity)
             return false;
-        self->accesses[self->count++] = (ts_reuse){piece.key, self->turn, node->access->tensor, (int32_t)fmin(size, INT32_MAX), node->op == TS_STORE};
+        self->accesses[self->count++] =
+            (ts_reuse){piece.key, self->turn, node->access->tensor, (int32_t)fmin(size, INT32_MAX),
+                       node->op == TS_STORE};
     } while (ts_next_block(tensor, blocking, window, index));
     return true;
 }
@@ -37,10 +42,13 @@ static bool visit(ts_walker *walker, int index) {
         return true;
     int members = ts_node_members(kernel, node), sharers = ts_node_multicast(kernel, node);
     int64_t length = ts_part_extent(access, members * sharers);
-    int64_t first = sharers > 1 ? walker->frame[kernel->axes[access->multicast_axis].slot] % sharers * members : 0;
+    int64_t first =
+        sharers > 1 ? walker->frame[kernel->axes[access->multicast_axis].slot] % sharers * members
+                    : 0;
     for (int member = 0; member < members; member++) {
         ts_window window;
-        ts_window_of(kernel, access, (first + member) * length, length, walker->frame, &walker->fault, &window);
+        ts_window_of(kernel, access, (first + member) * length, length, walker->frame,
+                     &walker->fault, &window);
         if (!window.elements && self->settings.line_elements)
             self->outside = node;
         if (self->outside || (window.elements && !add_window(self, node, &window)))
@@ -51,7 +59,8 @@ static bool visit(ts_walker *walker, int index) {
 }
 
 /* A stable counting sort of one wave by turn. */
-static tilesim_status interleave(tracer *self, int first, int turns, ts_arena *scratch, tilesim_error **error) {
+static tilesim_status interleave(tracer *self, int first, int turns, ts_arena *scratch,
+                                 tilesim_error **error) {
     int *starts, count = self->count - first;
     ts_reuse *sorted;
     TS_NEW(scratch, starts, turns + 2);
@@ -68,13 +77,16 @@ static tilesim_status interleave(tracer *self, int first, int turns, ts_arena *s
 }
 
 static tilesim_status too_long(const ts_kernel *kernel, tilesim_error **error) {
-    return TS_BAD(kernel->graph->loops->where, "the trace is too long to analyse: over the limit of %d accesses; use "
-                  "smaller sizes, or --symbolic", TS_MAX_TRACED_ACCESSES);
+    return TS_BAD(kernel->graph->loops->where,
+                  "the trace is too long to analyse: over the limit of %d accesses; use "
+                  "smaller sizes, or --symbolic",
+                  TS_MAX_TRACED_ACCESSES);
 }
 
 static tilesim_status collect(tracer *self, tilesim_error **error) {
     const ts_kernel *kernel = self->walker.kernel;
-    int64_t clusters = kernel->ctas / kernel->cluster_ctas, wave = kernel->occupancy.resident_clusters;
+    int64_t clusters = kernel->ctas / kernel->cluster_ctas,
+            wave = kernel->occupancy.resident_clusters;
     self->walker.take_step = clusters;
     for (int64_t cluster = 0, first = 0, turns = 0; cluster < clusters; cluster++) {
         for (int rank = 0; rank < kernel->cluster_ctas; rank++) {
@@ -83,7 +95,8 @@ static tilesim_status collect(tracer *self, tilesim_error **error) {
             bool whole = ts_walk_cta(&self->walker, cluster, rank);
             TS_TRY(ts_fault_report(&self->walker.fault, error));
             if (self->outside)
-                return TS_BAD(self->outside->syntax->where, "a subscript falls outside the array %s; declare it larger",
+                return TS_BAD(self->outside->syntax->where,
+                              "a subscript falls outside the array %s; declare it larger",
                               kernel->tensors[self->outside->access->tensor].name);
             if (!whole)
                 return too_long(kernel, error);
@@ -102,11 +115,12 @@ static tilesim_status collect(tracer *self, tilesim_error **error) {
 }
 
 /* A Fenwick tree over time holds each block's size at its latest access. */
-static tilesim_status measure(ts_arena *arena, ts_reuse *accesses, int count, double blocks, tilesim_error **error) {
+static tilesim_status measure(ts_arena *arena, ts_reuse *accesses, int count, double blocks,
+                              tilesim_error **error) {
     struct latest {
         int64_t key;
         int time;
-    } *table;
+    } * table;
     int64_t *tree, total = 0;
     uint64_t mask = 1;
     while ((double)mask < 1.5 * fmin(blocks, count))
@@ -133,9 +147,12 @@ static tilesim_status measure(ts_arena *arena, ts_reuse *accesses, int count, do
     return TILESIM_OK;
 }
 
-tilesim_status ts_trace_reuse(const ts_kernel *kernel, ts_reuse_settings settings, ts_reuse **accesses,
-                              int *count, tilesim_error **error) {
-    tracer self = {.walker = {.kernel = kernel, .visit = visit, .take_end = INT64_MAX, .steps_left = INT64_C(16) * TS_MAX_TRACED_ACCESSES},
+tilesim_status ts_trace_reuse(const ts_kernel *kernel, ts_reuse_settings settings,
+                              ts_reuse **accesses, int *count, tilesim_error **error) {
+    tracer self = {.walker = {.kernel = kernel,
+                              .visit = visit,
+                              .take_end = INT64_MAX,
+                              .steps_left = INT64_C(16) * TS_MAX_TRACED_ACCESSES},
                    .settings = settings};
     ts_node_work *work;
     TS_TRY(ts_count_work(kernel, &work, error));
@@ -147,7 +164,9 @@ tilesim_status ts_trace_reuse(const ts_kernel *kernel, ts_reuse_settings setting
             continue;
         double covered = ts_node_members(kernel, node);
         for (int d = 0; d < node->access->rank; d++)
-            covered *= (double)ts_cdiv(node->access->extent[d] - 1, self.blockings[node->access->tensor].extent[d]) + 1;
+            covered *= (double)ts_cdiv(node->access->extent[d] - 1,
+                                       self.blockings[node->access->tensor].extent[d]) +
+                       1;
         least += work[i].executions;
         most += work[i].executions * covered;
     }

@@ -5,12 +5,12 @@
 #include "graph/kernel.h"
 
 typedef struct {
-    bool in_waves;      /* the resident CTAs take turns, access by access; otherwise one after another */
+    bool in_waves; /* the resident CTAs take turns, access by access; otherwise one after another */
     int64_t line_elements; /* for a loop nest, whose distances count lines; 0 for tiles and bytes */
 } ts_reuse_settings;
 
-/* One access to one block. The interval counts accesses since its last, and the distance the size of
- * the distinct blocks since then, itself included. Both are 0 for a cold access. */
+/* One access to one block. The interval counts accesses since its last, and the distance the size
+ * of the distinct blocks since then, itself included. Both are 0 for a cold access. */
 typedef struct {
     int64_t distance;
     int32_t interval, tensor;
@@ -18,7 +18,7 @@ typedef struct {
     bool writes;
 } ts_reuse;
 
-tilesim_status ts_trace_reuse(const ts_kernel *kernel, ts_reuse_settings settings, ts_reuse **accesses,
-                              int *count, tilesim_error **error);
+tilesim_status ts_trace_reuse(const ts_kernel *kernel, ts_reuse_settings settings,
+                              ts_reuse **accesses, int *count, tilesim_error **error);
 
 #endif

@@ -2,7 +2,16 @@
 #include "analysis/locality.h"
 #include "analysis/polynomial.h"
 
-enum { ACCESSES, COLD, REUSES, DISTANCE_SUM, LARGEST_DISTANCE, MEASURES, MOST_TENSORS = 8, CHECKS = 3 };
+enum {
+    ACCESSES,
+    COLD,
+    REUSES,
+    DISTANCE_SUM,
+    LARGEST_DISTANCE,
+    MEASURES,
+    MOST_TENSORS = 8,
+    CHECKS = 3
+};
 
 typedef struct {
     int64_t of[(MOST_TENSORS + 1) * MEASURES]; /* the whole, then each tensor */
@@ -16,18 +25,21 @@ typedef struct {
     const char *tensor_names[MOST_TENSORS + 1];
 } fitter;
 
-static tilesim_status trace_at(fitter *self, ts_arena *arena, const int64_t *point, sample *totals, tilesim_error **error) {
+static tilesim_status trace_at(fitter *self, ts_arena *arena, const int64_t *point, sample *totals,
+                               tilesim_error **error) {
     const ts_kernel *kernel;
     ts_reuse *accesses;
     int count;
     for (int v = 0; v < self->grid.variables; v++)
         TS_TRY(ts_code_integer(arena, point[v], &self->request.params[self->params[v]], error));
-    TS_TRY(ts_trace_request(arena, &self->request, self->settings, &kernel, &accesses, &count, error));
+    TS_TRY(
+        ts_trace_request(arena, &self->request, self->settings, &kernel, &accesses, &count, error));
     *totals = (sample){{0}};
     for (const ts_reuse *access = accesses; access < accesses + count; access++)
         for (int own = 0; own <= (access->tensor < MOST_TENSORS); own++) {
             int64_t *of = &totals->of[own * (access->tensor + 1) * MEASURES];
-            self->tensor_names[own * (access->tensor + 1)] = own ? kernel->tensors[access->tensor].name : "all";
+            self->tensor_names[own * (access->tensor + 1)] =
+                own ? kernel->tensors[access->tensor].name : "all";
             of[ACCESSES]++;
             of[access->distance ? REUSES : COLD]++;
             of[DISTANCE_SUM] += access->distance;
@@ -37,7 +49,8 @@ static tilesim_status trace_at(fitter *self, ts_arena *arena, const int64_t *poi
 }
 
 /* `steps` counts each variable's steps from its first value. */
-static tilesim_status sample_at(fitter *self, const int *steps, int64_t *point, sample *totals, tilesim_error **error) {
+static tilesim_status sample_at(fitter *self, const int *steps, int64_t *point, sample *totals,
+                                tilesim_error **error) {
     ts_arena arena = {0};
     for (int v = 0; v < self->grid.variables; v++)
         point[v] = self->grid.first[v] + steps[v] * self->grid.step[v];
@@ -58,19 +71,22 @@ static tilesim_status choose_variables(fitter *self, tilesim_error **error) {
     for (int i = 0; i < graph->param_count; i++)
         any_open |= !given[i];
     for (int i = 0; i < graph->param_count; i++) {
-        bool sized = given[i] && given[i]->type == TS_INTEGER && given[i]->range.low > 0 && given[i]->range.low < INT32_MAX;
+        bool sized = given[i] && given[i]->type == TS_INTEGER && given[i]->range.low > 0 &&
+                     given[i]->range.low < INT32_MAX;
         if (graph->is_loop_nest ? any_open && given[i] : !sized || graph->symbols[i].choice_count)
             continue;
         int v = self->grid.variables++;
         if (v == TS_MAX_VARIABLES)
-            return TS_BAD(graph->loops->where, "over the limit of %d symbolic parameters; use fewer", TS_MAX_VARIABLES);
+            return TS_BAD(graph->loops->where,
+                          "over the limit of %d symbolic parameters; use fewer", TS_MAX_VARIABLES);
         self->params[v] = i;
         self->grid.names[v] = graph->symbols[i].name;
         self->grid.step[v] = graph->is_loop_nest ? step : given[i]->range.low;
         self->grid.first[v] = (self->grid.step[v] == 1 ? 3 : 2) * self->grid.step[v];
     }
     if (!self->grid.variables)
-        return TS_BAD(graph->loops->where, "no parameter is symbolic; give each size's step with -D, as in -D K=64");
+        return TS_BAD(graph->loops->where,
+                      "no parameter is symbolic; give each size's step with -D, as in -D K=64");
     return TILESIM_OK;
 }
 
@@ -101,16 +117,20 @@ static void put_form(ts_doc row, const ts_grid *grid, const ts_polynomial *form)
         ts_text text = {0};
         if (form)
             ts_polynomial_print(&text, grid, form, latex);
-        ts_put_text(row, latex ? "latex" : "text", form ? ts_text_string(&text) : latex ? "" : "no form checks out");
+        ts_put_text(row, latex ? "latex" : "text",
+                    form    ? ts_text_string(&text)
+                    : latex ? ""
+                            : "no form checks out");
         *row.failed |= text.failed;
         ts_text_release(&text);
     }
     ts_put_flag(row, "checked", form);
 }
 
-tilesim_status ts_put_closed_forms(ts_arena *arena, ts_doc doc, const ts_request *request, ts_reuse_settings settings,
-                                   tilesim_error **error) {
-    static const char *const measures[MEASURES] = {"accesses", "cold", "reuses", "distance_sum", "largest_distance"};
+tilesim_status ts_put_closed_forms(ts_arena *arena, ts_doc doc, const ts_request *request,
+                                   ts_reuse_settings settings, tilesim_error **error) {
+    static const char *const measures[MEASURES] = {"accesses", "cold", "reuses", "distance_sum",
+                                                   "largest_distance"};
     fitter self = {.settings = settings};
     const ts_grid *grid = &self.grid;
     sample *samples, checks[CHECKS];
@@ -130,7 +150,8 @@ tilesim_status ts_put_closed_forms(ts_arena *arena, ts_doc doc, const ts_request
             steps[v] = TS_MAX_DEGREE + 2 + (check + v) % CHECKS;
         TS_TRY(sample_at(&self, steps, points[check], &checks[check], error));
     }
-    ts_doc symbolic = ts_put_object(doc, "symbolic"), domain = ts_put_array(symbolic, "variables"), forms = ts_put_array(symbolic, "forms");
+    ts_doc symbolic = ts_put_object(doc, "symbolic"), domain = ts_put_array(symbolic, "variables"),
+           forms = ts_put_array(symbolic, "forms");
     for (int v = 0; v < grid->variables; v++) {
         ts_doc row = ts_put_object(domain, NULL);
         ts_put_text(row, "name", grid->names[v]);
@@ -145,7 +166,8 @@ tilesim_status ts_put_closed_forms(ts_arena *arena, ts_doc doc, const ts_request
             form.numerators[term] = samples[term].of[total];
         bool holds = ts_interpolate(grid, &form);
         for (int check = 0; check < CHECKS; check++)
-            holds = holds && ts_polynomial_gives(grid, &form, points[check], checks[check].of[total]);
+            holds =
+                holds && ts_polynomial_gives(grid, &form, points[check], checks[check].of[total]);
         ts_doc row = ts_put_object(forms, NULL);
         ts_put_text(row, "tensor", self.tensor_names[total / MEASURES]);
         ts_put_text(row, "quantity", measures[total % MEASURES]);

@@ -22,8 +22,9 @@ static int64_t record(ts_observer *observer, const ts_execution *execution) {
     return ++timeline->count;
 }
 
-tilesim_status ts_record_timeline(ts_arena *arena, const tilesim_result *result, const ts_launch *launch, int sm,
-                                  int most, ts_timeline *timeline, tilesim_error **error) {
+tilesim_status ts_record_timeline(ts_arena *arena, const tilesim_result *result,
+                                  const ts_launch *launch, int sm, int most, ts_timeline *timeline,
+                                  tilesim_error **error) {
     recorder self = {{record}, timeline, sm, most};
     *timeline = (ts_timeline){0};
     TS_NEW(arena, timeline->executions, most);
@@ -60,14 +61,15 @@ static int64_t trace(ts_observer *observer, const ts_execution *execution) {
         self->links = links;
         self->capacity = capacity;
     }
-    self->links[++self->count] = (path_link){execution->started_at, execution->done_at, (int32_t)execution->cause, execution->node};
+    self->links[++self->count] = (path_link){execution->started_at, execution->done_at,
+                                             (int32_t)execution->cause, execution->node};
     if (execution->done_at >= self->links[self->last].done_at)
         self->last = self->count;
     return self->count;
 }
 
-tilesim_status ts_critical_path(ts_arena *arena, const tilesim_result *result, const ts_launch *launch,
-                                double **shares, tilesim_error **error) {
+tilesim_status ts_critical_path(ts_arena *arena, const tilesim_result *result,
+                                const ts_launch *launch, double **shares, tilesim_error **error) {
     tracer self = {.observer = {trace}};
     int launching = launch->kernel->node_count;
     TS_NEW(arena, *shares, launching + 1);
@@ -79,8 +81,11 @@ tilesim_status ts_critical_path(ts_arena *arena, const tilesim_result *result, c
     for (int32_t at = self.last; status == TILESIM_OK && at && end; at = self.links[at].cause) {
         const path_link *link = &self.links[at];
         /* Beyond the link's end lies a barrier's wake-up, or else a CTA's launch. */
-        ts_ticks wake_up = ts_to_ticks(result->machine.at[TS_KEY_SM_SIGNAL_LATENCY] + result->machine.at[TS_KEY_NOC_LATENCY]);
-        double share = (double)((until - link->done_at > wake_up ? link->done_at : until) - link->started_at) / (double)end;
+        ts_ticks wake_up = ts_to_ticks(result->machine.at[TS_KEY_SM_SIGNAL_LATENCY] +
+                                       result->machine.at[TS_KEY_NOC_LATENCY]);
+        double share =
+            (double)((until - link->done_at > wake_up ? link->done_at : until) - link->started_at) /
+            (double)end;
         (*shares)[link->node] += share;
         (*shares)[launching] -= share;
         until = link->started_at;
@@ -92,7 +97,9 @@ tilesim_status ts_critical_path(ts_arena *arena, const tilesim_result *result, c
 ts_phrase ts_track_name(const ts_kernel *kernel, const ts_execution *execution) {
     const ts_group *group = &kernel->groups[kernel->nodes[execution->node].group];
     int places = kernel->occupancy.resident_clusters / kernel->occupancy.ctas_per_sm;
-    ts_phrase name = group->members > 1 ? ts_phrase_of("%.100s[%d]", group->name, execution->member) : ts_phrase_of("%.100s", group->name);
-    bool shares_sm = kernel->occupancy.ctas_per_sm > 1 && kernel->ctas / kernel->cluster_ctas > places;
+    ts_phrase name = group->members > 1 ? ts_phrase_of("%.100s[%d]", group->name, execution->member)
+                                        : ts_phrase_of("%.100s", group->name);
+    bool shares_sm =
+        kernel->occupancy.ctas_per_sm > 1 && kernel->ctas / kernel->cluster_ctas > places;
     return shares_sm ? ts_phrase_of("CTA %d %s", execution->slot / places, name.text) : name;
 }

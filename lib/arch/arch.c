@@ -23,7 +23,8 @@ int ts_key_find(const char *name) {
     return -1;
 }
 
-tilesim_status ts_key_require(const char *name, ts_where where, ts_key *key, tilesim_error **error) {
+tilesim_status ts_key_require(const char *name, ts_where where, ts_key *key,
+                              tilesim_error **error) {
     int found = ts_key_find(name);
     if (found >= 0) {
         *key = (ts_key)found;
@@ -32,8 +33,8 @@ tilesim_status ts_key_require(const char *name, ts_where where, ts_key *key, til
     ts_suggestion suggestion = {.wanted = name};
     for (int i = 0; i < TS_KEYS; i++)
         ts_suggest(&suggestion, ts_keys[i].name);
-    return TS_BAD(where, "unknown architecture key '%s'; %s (`tilesim arch h100` lists them all)", name,
-                  ts_suggestion_remedy(&suggestion).text);
+    return TS_BAD(where, "unknown architecture key '%s'; %s (`tilesim arch h100` lists them all)",
+                  name, ts_suggestion_remedy(&suggestion).text);
 }
 
 int ts_arch_find_op(const tilesim_arch *arch, const char *name) {
@@ -54,7 +55,8 @@ static tilesim_status assign_price(tilesim_arch *arch, const char *name, const c
                                    ts_where where, tilesim_error **error) {
     ts_phrase op;
     const char *leaf = split_op_key(name, &op);
-    int price = leaf ? ts_word_index(price_names, leaf) : -1, index = ts_arch_find_op(arch, op.text);
+    int price = leaf ? ts_word_index(price_names, leaf) : -1,
+        index = ts_arch_find_op(arch, op.text);
     if (price < 0)
         return TS_BAD(where, "unknown key '%s': an operation's keys are ops.NAME.PRICE; %s", name,
                       ts_remedy_from_words(price_names, leaf ? leaf : "").text);
@@ -63,7 +65,8 @@ static tilesim_status assign_price(tilesim_arch *arch, const char *name, const c
         return TS_BAD(where, "%s is '%s'; give a number from 0 to 1000000", name, value);
     if (index < 0) {
         if (arch->op_count == TS_MAX_VECTOR_OPS || strlen(op.text) >= sizeof arch->ops[0].name)
-            return TS_BAD(where, "over the limit of %d operations with names of 31 bytes; drop '%s'",
+            return TS_BAD(where,
+                          "over the limit of %d operations with names of 31 bytes; drop '%s'",
                           TS_MAX_VECTOR_OPS, op.text);
         index = arch->op_count++;
         memcpy(arch->ops[index].name, op.text, strlen(op.text) + 1);
@@ -102,8 +105,8 @@ static tilesim_status parse_value(ts_key key, const char *value, ts_where where,
     return TILESIM_OK;
 }
 
-tilesim_status ts_arch_assign(tilesim_arch *arch, const char *name, const char *value, ts_where where,
-                              tilesim_error **error) {
+tilesim_status ts_arch_assign(tilesim_arch *arch, const char *name, const char *value,
+                              ts_where where, tilesim_error **error) {
     if (ts_starts_with(name, "ops."))
         return assign_price(arch, name, value, where, error);
     ts_key key;
@@ -122,7 +125,8 @@ ts_phrase ts_arch_format(const tilesim_arch *arch, ts_key key) {
 }
 
 double ts_arch_value(const tilesim_arch *arch, ts_key key) {
-    return to_base(arch->values[key], ts_keys[key].dimension, ts_arch_number(arch, TS_KEY_SM_CLOCK));
+    return to_base(arch->values[key], ts_keys[key].dimension,
+                   ts_arch_number(arch, TS_KEY_SM_CLOCK));
 }
 
 double ts_arch_in_cycles(const tilesim_arch *arch, ts_key key, double clock_hz) {
@@ -158,7 +162,8 @@ void ts_usage_merge(ts_usage *into, const ts_usage *from) {
 bool ts_usage_covers(const ts_usage *usage, const tilesim_arch *arch, const char *key_name) {
     int key = ts_key_find(key_name);
     if (key >= 0)
-        return (usage->features >> ts_keys[key].feature & 1) || (usage->keys[key / 64] >> key % 64 & 1);
+        return (usage->features >> ts_keys[key].feature & 1) ||
+               (usage->keys[key / 64] >> key % 64 & 1);
     ts_phrase name;
     bool is_price = ts_starts_with(key_name, "ops.") && split_op_key(key_name, &name);
     int op = is_price ? ts_arch_find_op(arch, name.text) : -1;
@@ -179,7 +184,8 @@ tilesim_status tilesim_arch_set(tilesim_arch *arch, const char *key, const char 
     return TILESIM_OK;
 }
 
-tilesim_status ts_arch_override(tilesim_arch *arch, const ts_assignments *overrides, tilesim_error **error) {
+tilesim_status ts_arch_override(tilesim_arch *arch, const ts_assignments *overrides,
+                                tilesim_error **error) {
     for (int i = 0; i < overrides->count; i++)
         TS_TRY(tilesim_arch_set(arch, overrides->items[i].name, overrides->items[i].value, error));
     return TILESIM_OK;
@@ -201,15 +207,21 @@ tilesim_status tilesim_arch_get(const tilesim_arch *arch, const char *key, doubl
     return TILESIM_OK;
 }
 
-const char *tilesim_arch_name(const tilesim_arch *arch) { return arch->name.text; }
+const char *tilesim_arch_name(const tilesim_arch *arch) {
+    return arch->name.text;
+}
 
-void tilesim_arch_destroy(tilesim_arch *arch) { free(arch); }
+void tilesim_arch_destroy(tilesim_arch *arch) {
+    free(arch);
+}
 
 void ts_yaml_print_string(ts_text *text, const char *string) {
-    bool plain = ts_is_letter(*string) && !strpbrk(string, ":#\"\n\t") && !ts_ends_with(string, " ");
+    bool plain =
+        ts_is_letter(*string) && !strpbrk(string, ":#\"\n\t") && !ts_ends_with(string, " ");
     ts_puts(text, plain ? "" : "\"");
     for (; *string; string++)
-        ts_printf(text, "%s%c", !plain && (*string == '"' || *string == '\\') ? "\\" : "", (unsigned char)*string < 32 ? ' ' : *string);
+        ts_printf(text, "%s%c", !plain && (*string == '"' || *string == '\\') ? "\\" : "",
+                  (unsigned char)*string < 32 ? ' ' : *string);
     ts_puts(text, plain ? "" : "\"");
 }
 
@@ -229,17 +241,22 @@ tilesim_status tilesim_arch_write(const tilesim_arch *arch, char **yaml, tilesim
     ts_yaml_print_string(&text, arch->name.text);
     ts_printf(&text, "\nvalidated: %s\n", arch->validated ? "true" : "false");
     for (int key = 0, indent; key < TS_KEYS; key++) {
-        const char *leaf = open_sections(&text, ts_keys[key].name, key ? ts_keys[key - 1].name : "", &indent);
-        ts_phrase entry = ts_phrase_of("%*s%s: %s", indent, "", leaf, ts_arch_format(arch, (ts_key)key).text);
+        const char *leaf =
+            open_sections(&text, ts_keys[key].name, key ? ts_keys[key - 1].name : "", &indent);
+        ts_phrase entry =
+            ts_phrase_of("%*s%s: %s", indent, "", leaf, ts_arch_format(arch, (ts_key)key).text);
         ts_printf(&text, "%-32s # %s\n", entry.text, ts_keys[key].meaning);
     }
     if (arch->op_count)
-        ts_puts(&text, "ops: # per element: slots on each pipe, instructions, FLOPs executed and asked for\n");
+        ts_puts(
+            &text,
+            "ops: # per element: slots on each pipe, instructions, FLOPs executed and asked for\n");
     for (const ts_vector_op *op = arch->ops; op < arch->ops + arch->op_count; op++) {
         ts_printf(&text, "  %s: {", op->name);
         for (int price = 0, written = 0; price < TS_PRICES; price++)
             if (op->price[price] || price == TS_PRICE_ISSUE)
-                ts_printf(&text, "%s%s: %.12g", written++ ? ", " : "", price_names[price], op->price[price]);
+                ts_printf(&text, "%s%s: %.12g", written++ ? ", " : "", price_names[price],
+                          op->price[price]);
         ts_puts(&text, "}\n");
     }
     return ts_text_finish(&text, yaml, error);

@@ -90,9 +90,10 @@ struct tilesim_arch {
 
 int ts_key_find(const char *name); /* -1 if unknown */
 tilesim_status ts_key_require(const char *name, ts_where where, ts_key *key, tilesim_error **error);
-tilesim_status ts_arch_assign(tilesim_arch *arch, const char *name, const char *value, ts_where where,
-                              tilesim_error **error);
-tilesim_status ts_arch_override(tilesim_arch *arch, const ts_assignments *overrides, tilesim_error **error);
+tilesim_status ts_arch_assign(tilesim_arch *arch, const char *name, const char *value,
+                              ts_where where, tilesim_error **error);
+tilesim_status ts_arch_override(tilesim_arch *arch, const ts_assignments *overrides,
+                                tilesim_error **error);
 void ts_yaml_print_string(ts_text *text, const char *string);
 ts_phrase ts_arch_format(const tilesim_arch *arch, ts_key key);
 /* In base units, at the boost clock. */

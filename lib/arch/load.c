@@ -12,8 +12,10 @@ static tilesim_status apply_setting(tilesim_arch *arch, const ts_setting *settin
     ts_quantity number;
     if (ts_equal(setting->key, "format")) {
         if (!ts_quantity_parse(setting->value, TS_WHOLE, &number) || number.value != 1)
-            return TS_BAD(setting->where, "format is '%s', and this tilesim reads format 1; upgrade "
-                          "tilesim, or write `format: 1`", setting->value);
+            return TS_BAD(setting->where,
+                          "format is '%s', and this tilesim reads format 1; upgrade "
+                          "tilesim, or write `format: 1`",
+                          setting->value);
     } else if (ts_equal(setting->key, "name")) {
         arch->name = ts_phrase_of("%s", setting->value);
     } else if (ts_equal(setting->key, "validated")) {
@@ -34,9 +36,12 @@ static tilesim_status apply_file(ts_arena *arena, const ts_source *source, int d
     if (base) {
         ts_source parent;
         if (depth == TS_MAX_BASE_DEPTH)
-            return TS_BAD(base->where, "the chain of `base` files is a cycle, or over the limit of %d; "
-                          "end it in a file that has no base", TS_MAX_BASE_DEPTH);
-        TS_TRY(ts_source_find(arena, &ts_arch_files, base->value, source, base->where, &parent, error));
+            return TS_BAD(base->where,
+                          "the chain of `base` files is a cycle, or over the limit of %d; "
+                          "end it in a file that has no base",
+                          TS_MAX_BASE_DEPTH);
+        TS_TRY(ts_source_find(arena, &ts_arch_files, base->value, source, base->where, &parent,
+                              error));
         TS_TRY(apply_file(arena, &parent, depth + 1, arch, error));
     }
     const char *slash = strrchr(source->path, '/');
@@ -53,8 +58,10 @@ static tilesim_status read_arch(ts_arena *arena, const ts_source *source, tilesi
     TS_TRY(apply_file(arena, source, 0, arch, error));
     for (int key = 0; key < TS_KEYS; key++)
         if (!arch->given[key] && ts_keys[key].least > 0)
-            return TS_BAD(((ts_where){source->path, 1}), "the key %s (%s) is missing; add it, or start "
-                          "from a shipped GPU with `base: h100`", ts_keys[key].name, ts_keys[key].meaning);
+            return TS_BAD(((ts_where){source->path, 1}),
+                          "the key %s (%s) is missing; add it, or start "
+                          "from a shipped GPU with `base: h100`",
+                          ts_keys[key].name, ts_keys[key].meaning);
     return TILESIM_OK;
 }
 
@@ -62,7 +69,8 @@ tilesim_status ts_arch_load(const char *name, const ts_source *from, ts_where wh
                             tilesim_arch *arch, tilesim_error **error) {
     ts_arena arena = {0};
     ts_source source;
-    tilesim_status status = ts_source_find(&arena, &ts_arch_files, name, from, where, &source, error);
+    tilesim_status status =
+        ts_source_find(&arena, &ts_arch_files, name, from, where, &source, error);
     if (status == TILESIM_OK)
         status = read_arch(&arena, &source, arch, error);
     ts_arena_release(&arena);

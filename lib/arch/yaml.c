@@ -40,12 +40,15 @@ static tilesim_status join(reader *in, const char *prefix, const char *leaf, con
     size_t head = strlen(prefix), tail = strlen(leaf);
     if (head + tail > 150)
         return TS_BAD(in->where, "a key is over the limit of 150 bytes; shorten it");
-    TS_NEED(*key = ts_strdup(in->arena, ts_phrase_of("%s%s%s", prefix, head && tail ? "." : "", leaf).text));
+    TS_NEED(*key = ts_strdup(in->arena,
+                             ts_phrase_of("%s%s%s", prefix, head && tail ? "." : "", leaf).text));
     return TILESIM_OK;
 }
 
-static tilesim_status twice(const reader *in, const char *key, int first_line, tilesim_error **error) {
-    return TS_BAD(in->where, "duplicate key '%s', first given on line %d; keep one", key, first_line);
+static tilesim_status twice(const reader *in, const char *key, int first_line,
+                            tilesim_error **error) {
+    return TS_BAD(in->where, "duplicate key '%s', first given on line %d; keep one", key,
+                  first_line);
 }
 
 static tilesim_status add(reader *in, ts_setting setting, tilesim_error **error) {
@@ -66,11 +69,13 @@ static tilesim_status add(reader *in, ts_setting setting, tilesim_error **error)
     return TILESIM_OK;
 }
 
-static tilesim_status expand_alias(reader *in, const char *key, bool merged, tilesim_error **error) {
+static tilesim_status expand_alias(reader *in, const char *key, bool merged,
+                                   tilesim_error **error) {
     const char *name = (const char *)in->event.data.alias.anchor;
     int index = ts_names_find(&in->anchor_names, name);
     if (index < 0)
-        return TS_BAD(in->where, "the alias *%s has no finished anchor; define &%s above it", name, name);
+        return TS_BAD(in->where, "the alias *%s has no finished anchor; define &%s above it", name,
+                      name);
     anchor from = in->anchors[index];
     for (int i = from.first; i < from.end; i++) {
         ts_setting copy = in->settings->items[i];
@@ -128,9 +133,10 @@ static tilesim_status read_value(reader *in, const char *key, bool merged, int d
         return TS_BAD(in->where, "nested over the limit of %d deep; flatten it", TS_MAX_YAML_DEPTH);
     if (type == YAML_ALIAS_EVENT)
         return expand_alias(in, key, merged, error);
-    const char *name = (const char *)(type == YAML_SCALAR_EVENT          ? in->event.data.scalar.anchor
-                                      : type == YAML_MAPPING_START_EVENT ? in->event.data.mapping_start.anchor
-                                                                         : in->event.data.sequence_start.anchor);
+    const char *name =
+        (const char *)(type == YAML_SCALAR_EVENT          ? in->event.data.scalar.anchor
+                       : type == YAML_MAPPING_START_EVENT ? in->event.data.mapping_start.anchor
+                                                          : in->event.data.sequence_start.anchor);
     if (name)
         TS_NEED(name = ts_strdup(in->arena, name));
     int first = in->settings->count;
@@ -139,11 +145,13 @@ static tilesim_status read_value(reader *in, const char *key, bool merged, int d
         TS_NEED(value = ts_strdup(in->arena, (const char *)in->event.data.scalar.value));
         TS_TRY(add(in, (ts_setting){key, ts_trim(value), in->where, merged}, error));
     } else {
-        TS_TRY((type == YAML_MAPPING_START_EVENT ? read_mapping : read_sequence)(in, key, merged, depth, error));
+        TS_TRY((type == YAML_MAPPING_START_EVENT ? read_mapping : read_sequence)(in, key, merged,
+                                                                                 depth, error));
     }
     if (name) {
         TS_NEED(ts_names_put(&in->anchor_names, in->arena, name, in->anchor_count));
-        TS_PUSH(in->arena, in->anchors, in->anchor_count, (anchor){first, in->settings->count, strlen(key)});
+        TS_PUSH(in->arena, in->anchors, in->anchor_count,
+                (anchor){first, in->settings->count, strlen(key)});
     }
     return TILESIM_OK;
 }
@@ -169,7 +177,9 @@ tilesim_status ts_yaml_read(ts_arena *arena, const ts_source *source, ts_setting
     reader in = {.arena = arena, .where = {source->path, 0}, .settings = settings};
     *settings = (ts_settings){0};
     if (source->length > TS_MAX_YAML_BYTES)
-        return TS_BAD(in.where, "the file is over the limit of 1 MiB for YAML; check that it is the right one");
+        return TS_BAD(
+            in.where,
+            "the file is over the limit of 1 MiB for YAML; check that it is the right one");
     TS_NEED(yaml_parser_initialize(&in.parser));
     yaml_parser_set_input_string(&in.parser, (const unsigned char *)source->text, source->length);
     tilesim_status status = read_stream(&in, error);

@@ -62,28 +62,42 @@ static ts_fault_kind apply_function(ts_opcode op, int64_t a, int64_t b, int64_t 
 
 static int64_t apply_total(ts_opcode op, int64_t a, int64_t b) {
     switch (op) {
-    case TS_OP_MIN: return TS_MIN(a, b);
-    case TS_OP_MAX: return TS_MAX(a, b);
-    case TS_OP_LESS: return a < b;
-    case TS_OP_LESS_EQUAL: return a <= b;
-    case TS_OP_EQUAL: return a == b;
-    case TS_OP_NOT_EQUAL: return a != b;
-    case TS_OP_AND: return a & b;
-    case TS_OP_OR: return a | b;
-    case TS_OP_XOR: return a ^ b;
-    default: return (int64_t)(ts_mix(ts_mix(0, (uint64_t)a), (uint64_t)b) >> 33);
+    case TS_OP_MIN:
+        return TS_MIN(a, b);
+    case TS_OP_MAX:
+        return TS_MAX(a, b);
+    case TS_OP_LESS:
+        return a < b;
+    case TS_OP_LESS_EQUAL:
+        return a <= b;
+    case TS_OP_EQUAL:
+        return a == b;
+    case TS_OP_NOT_EQUAL:
+        return a != b;
+    case TS_OP_AND:
+        return a & b;
+    case TS_OP_OR:
+        return a | b;
+    case TS_OP_XOR:
+        return a ^ b;
+    default:
+        return (int64_t)(ts_mix(ts_mix(0, (uint64_t)a), (uint64_t)b) >> 33);
     }
 }
 
 ts_fault_kind ts_apply(ts_opcode op, int64_t a, int64_t b, int64_t *result) {
     switch (op) {
-    case TS_OP_ADD: return __builtin_add_overflow(a, b, result) ? TS_FAULT_OVERFLOW : TS_FAULT_NONE;
-    case TS_OP_SUB: return __builtin_sub_overflow(a, b, result) ? TS_FAULT_OVERFLOW : TS_FAULT_NONE;
-    case TS_OP_MUL: return __builtin_mul_overflow(a, b, result) ? TS_FAULT_OVERFLOW : TS_FAULT_NONE;
+    case TS_OP_ADD:
+        return __builtin_add_overflow(a, b, result) ? TS_FAULT_OVERFLOW : TS_FAULT_NONE;
+    case TS_OP_SUB:
+        return __builtin_sub_overflow(a, b, result) ? TS_FAULT_OVERFLOW : TS_FAULT_NONE;
+    case TS_OP_MUL:
+        return __builtin_mul_overflow(a, b, result) ? TS_FAULT_OVERFLOW : TS_FAULT_NONE;
     case TS_OP_DIV:
     case TS_OP_MOD:
     case TS_OP_CDIV:
-    case TS_OP_FLOOR_DIV: return divide(op, a, b, result);
+    case TS_OP_FLOOR_DIV:
+        return divide(op, a, b, result);
     case TS_OP_SHIFT_LEFT:
         if (b < 0 || b > 62)
             return b < 0 ? TS_FAULT_DOMAIN : TS_FAULT_OVERFLOW;
@@ -96,8 +110,11 @@ ts_fault_kind ts_apply(ts_opcode op, int64_t a, int64_t b, int64_t *result) {
     case TS_OP_POW:
     case TS_OP_ROOT:
     case TS_OP_LOG:
-    case TS_OP_GCD: return apply_function(op, a, b, result);
-    default: *result = apply_total(op, a, b); return TS_FAULT_NONE;
+    case TS_OP_GCD:
+        return apply_function(op, a, b, result);
+    default:
+        *result = apply_total(op, a, b);
+        return TS_FAULT_NONE;
     }
 }
 

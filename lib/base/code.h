@@ -104,8 +104,12 @@ static inline int64_t ts_eval(const ts_code *code, int64_t *frame, ts_fault *fau
     return ts_eval_tree(code, frame, fault);
 }
 
-static inline bool ts_is_constant(const ts_code *code) { return code->op == TS_OP_CONSTANT; }
-static inline int64_t ts_cdiv(int64_t a, int64_t b) { return a / b + (a % b > 0); }
+static inline bool ts_is_constant(const ts_code *code) {
+    return code->op == TS_OP_CONSTANT;
+}
+static inline int64_t ts_cdiv(int64_t a, int64_t b) {
+    return a / b + (a % b > 0);
+}
 
 /* How much of [start, start + extent) lies within [0, size), for extent and size of 0 or more. */
 static inline int64_t ts_clip(int64_t start, int64_t extent, int64_t size) {

@@ -31,19 +31,40 @@ static tilesim_status combine_reals(const call *at, ts_opcode op, double a, doub
     if ((op == TS_OP_DIV || op == TS_OP_CDIV) && b == 0)
         return TS_BAD(at->expr->where, "division by zero; give the divisor another value");
     switch (op) {
-    case TS_OP_LESS: return ts_code_integer(arena, a < b, code, error);
-    case TS_OP_LESS_EQUAL: return ts_code_integer(arena, a <= b, code, error);
-    case TS_OP_EQUAL: return ts_code_integer(arena, a == b, code, error);
-    case TS_OP_NOT_EQUAL: return ts_code_integer(arena, a != b, code, error);
-    case TS_OP_ADD: value = a + b; break;
-    case TS_OP_SUB: value = a - b; break;
-    case TS_OP_MUL: value = a * b; break;
-    case TS_OP_DIV: value = a / b; break;
-    case TS_OP_CDIV: value = ceil(a / b); break;
-    case TS_OP_FLOOR_DIV: value = floor(a / b); break;
-    case TS_OP_MIN: value = fmin(a, b); break;
-    case TS_OP_MAX: value = fmax(a, b); break;
-    default: value = pow(a, b);
+    case TS_OP_LESS:
+        return ts_code_integer(arena, a < b, code, error);
+    case TS_OP_LESS_EQUAL:
+        return ts_code_integer(arena, a <= b, code, error);
+    case TS_OP_EQUAL:
+        return ts_code_integer(arena, a == b, code, error);
+    case TS_OP_NOT_EQUAL:
+        return ts_code_integer(arena, a != b, code, error);
+    case TS_OP_ADD:
+        value = a + b;
+        break;
+    case TS_OP_SUB:
+        value = a - b;
+        break;
+    case TS_OP_MUL:
+        value = a * b;
+        break;
+    case TS_OP_DIV:
+        value = a / b;
+        break;
+    case TS_OP_CDIV:
+        value = ceil(a / b);
+        break;
+    case TS_OP_FLOOR_DIV:
+        value = floor(a / b);
+        break;
+    case TS_OP_MIN:
+        value = fmin(a, b);
+        break;
+    case TS_OP_MAX:
+        value = fmax(a, b);
+        break;
+    default:
+        value = pow(a, b);
     }
     if (!isfinite(value))
         return TS_BAD(at->expr->where, "overflow: the value is not finite; use smaller numbers");
@@ -59,7 +80,8 @@ static tilesim_status combine(const call *at, ts_opcode op, const ts_code *a, co
     if ((op == TS_OP_EQUAL || op == TS_OP_NOT_EQUAL) && a->type == TS_NAME && b->type == TS_NAME)
         return ts_code_integer(compiler->arena, ts_equal(a->name, b->name) == (op == TS_OP_EQUAL),
                                code, at->error);
-    bool numbers = a->type <= TS_REAL && b->type <= TS_REAL && ts_is_constant(a) && ts_is_constant(b);
+    bool numbers =
+        a->type <= TS_REAL && b->type <= TS_REAL && ts_is_constant(a) && ts_is_constant(b);
     bool fractional =
         a->type == TS_REAL || b->type == TS_REAL || (op == TS_OP_DIV && compiler->real_division);
     if (numbers && fractional && op != TS_OP_MOD && (op <= TS_OP_NOT_EQUAL || op == TS_OP_POW))
@@ -113,8 +135,8 @@ static tilesim_status compile_swapped(const call *at, const builtin *self) {
 static tilesim_status compile_equality(const call *at, const builtin *self) {
     const ts_code *a, *b;
     TS_TRY(argument(at, 0, &a));
-    TS_TRY((a->type == TS_NAME ? ts_compile_value : ts_compile)(at->compiler, at->expr->arguments[1],
-                                                                &b, at->error));
+    TS_TRY((a->type == TS_NAME ? ts_compile_value
+                               : ts_compile)(at->compiler, at->expr->arguments[1], &b, at->error));
     return combine(at, self->op, a, b, at->code);
 }
 
@@ -158,7 +180,8 @@ static tilesim_status compile_logic(const call *at, const builtin *self) {
     TS_TRY(truth_of(at, 1, &right));
     at->compiler->guards--;
     TS_TRY(ts_code_integer(at->compiler->arena, self->operand, &decided, at->error));
-    return select_between(at, left, self->operand ? decided : right, self->operand ? right : decided);
+    return select_between(at, left, self->operand ? decided : right,
+                          self->operand ? right : decided);
 }
 
 static tilesim_status compile_abs(const call *at, const builtin *self) {
@@ -185,8 +208,9 @@ static tilesim_status compile_bits(const call *at, const builtin *self) {
     TS_TRY(argument(at, 0, &name));
     int dtype = name->type == TS_NAME ? ts_dtype_find(name->name) : -1;
     if (dtype < 0)
-        return TS_BAD(at->expr->where, "bits() needs a dtype; %s",
-                      ts_remedy_from_words(ts_dtype_names, name->type == TS_NAME ? name->name : "").text);
+        return TS_BAD(
+            at->expr->where, "bits() needs a dtype; %s",
+            ts_remedy_from_words(ts_dtype_names, name->type == TS_NAME ? name->name : "").text);
     return ts_code_integer(at->compiler->arena, ts_dtype_bits((ts_dtype)dtype), at->code, error);
 }
 
@@ -205,7 +229,8 @@ static tilesim_status compile_prefix(const call *at, const builtin *self) {
     TS_NEW(at->compiler->arena, sums, list->count + 1);
     for (int64_t i = 0; i < list->count; i++)
         if (ts_apply(self->op, sums[i], list->items[i], &sums[i + 1]))
-            return TS_BAD(at->expr->where, "overflow: the list's sum is too large; use smaller items");
+            return TS_BAD(at->expr->where,
+                          "overflow: the list's sum is too large; use smaller items");
     return ts_code_list(at->compiler->arena, sums, list->count + 1, at->code, error);
 }
 
@@ -221,8 +246,10 @@ static tilesim_status compile_fold_parts(const call *at, ts_code *shape) {
     ts_compiler *compiler = at->compiler;
     const ts_expr *const *arguments = at->expr->arguments;
     if (arguments[0]->kind != TS_EXPR_NAME || compiler->folds == TS_MAX_FOLD_DEPTH)
-        return TS_BAD(shape->where, "%s() needs a new variable first, and nests at most %d deep; "
-                      "write %s(i, low, high, value)", at->expr->name, TS_MAX_FOLD_DEPTH, at->expr->name);
+        return TS_BAD(shape->where,
+                      "%s() needs a new variable first, and nests at most %d deep; "
+                      "write %s(i, low, high, value)",
+                      at->expr->name, TS_MAX_FOLD_DEPTH, at->expr->name);
     TS_TRY(ts_compile_integer(compiler, arguments[1], &shape->a, error));
     TS_TRY(ts_compile_integer(compiler, arguments[2], &shape->b, error));
     ts_range range = {shape->a->range.low, TS_MAX(shape->a->range.low, shape->b->range.high)};
@@ -253,9 +280,12 @@ static tilesim_status compile_list_of(const call *at, const builtin *self) {
     int64_t span, *items, *frame;
     uint64_t own_bit = UINT64_C(1) << (TS_FIRST_FOLD_BIT + compiler->folds);
     if (!ts_is_constant(shape.a) || !ts_is_constant(shape.b) || (shape.c->depends & ~own_bit) ||
-        ts_apply(TS_OP_SUB, shape.b->range.low, shape.a->range.low, &span) || span >= TS_MAX_LIST_ITEMS)
-        return TS_BAD(shape.where, "a list has at most %d items and cannot depend on grid or loop "
-                      "variables; build it from parameters", TS_MAX_LIST_ITEMS);
+        ts_apply(TS_OP_SUB, shape.b->range.low, shape.a->range.low, &span) ||
+        span >= TS_MAX_LIST_ITEMS)
+        return TS_BAD(shape.where,
+                      "a list has at most %d items and cannot depend on grid or loop "
+                      "variables; build it from parameters",
+                      TS_MAX_LIST_ITEMS);
     int64_t count = TS_MAX(span + 1, 0);
     TS_NEW(compiler->arena, items, count);
     TS_NEW(compiler->arena, frame, compiler->slots);
@@ -386,21 +416,30 @@ static tilesim_status compile_kind(const call *at) {
     const ts_expr *expr = at->expr;
     ts_arena *arena = at->compiler->arena;
     switch (expr->kind) {
-    case TS_EXPR_INTEGER: return ts_code_integer(arena, expr->integer, at->code, at->error);
-    case TS_EXPR_REAL: return ts_code_real(arena, expr->real, at->code, at->error);
-    case TS_EXPR_QUOTED: return ts_code_name(arena, expr->name, at->code, at->error);
-    case TS_EXPR_NAME: return compile_name(at->compiler, expr, true, at->code, at->error);
-    case TS_EXPR_CALL: return compile_call(at);
-    case TS_EXPR_LIST: return compile_list(at);
-    default: return compile_index(at);
+    case TS_EXPR_INTEGER:
+        return ts_code_integer(arena, expr->integer, at->code, at->error);
+    case TS_EXPR_REAL:
+        return ts_code_real(arena, expr->real, at->code, at->error);
+    case TS_EXPR_QUOTED:
+        return ts_code_name(arena, expr->name, at->code, at->error);
+    case TS_EXPR_NAME:
+        return compile_name(at->compiler, expr, true, at->code, at->error);
+    case TS_EXPR_CALL:
+        return compile_call(at);
+    case TS_EXPR_LIST:
+        return compile_list(at);
+    default:
+        return compile_index(at);
     }
 }
 
 tilesim_status ts_compile(ts_compiler *compiler, const ts_expr *expr, const ts_code **code,
                           tilesim_error **error) {
     if (compiler->depth >= 2 * TS_MAX_EXPR_DEPTH)
-        return TS_BAD(expr->where, "values are defined through each other over the limit of %d deep; "
-                      "declare each before its use", 2 * TS_MAX_EXPR_DEPTH);
+        return TS_BAD(expr->where,
+                      "values are defined through each other over the limit of %d deep; "
+                      "declare each before its use",
+                      2 * TS_MAX_EXPR_DEPTH);
     compiler->depth++;
     tilesim_status status = compile_kind(&(call){compiler, expr, code, error});
     compiler->depth--;
@@ -428,7 +467,7 @@ tilesim_status ts_compile_real(ts_compiler *compiler, const ts_expr *expr, doubl
     compiler->real_division = false;
     if (code->type > TS_REAL || !ts_is_constant(code))
         return TS_BAD(expr->where, "a number that is the same for every execution is needed here; "
-                      "use parameters only, and `when` to vary the work");
+                                   "use parameters only, and `when` to vary the work");
     *value = real_of(code);
     return TILESIM_OK;
 }

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-tilesim_status ts_report_begin(const char *kind, tilesim_report **report, ts_doc *root, tilesim_error **error) {
+tilesim_status ts_report_begin(const char *kind, tilesim_report **report, ts_doc *root,
+                               tilesim_error **error) {
     TS_NEED(*report = calloc(1, sizeof **report));
     TS_NEED((*report)->json = json_object());
     *root = (ts_doc){(*report)->json, &(*report)->failed};
@@ -14,7 +15,8 @@ tilesim_status ts_report_begin(const char *kind, tilesim_report **report, ts_doc
     return TILESIM_OK;
 }
 
-tilesim_status ts_report_end(tilesim_status status, tilesim_report **report, tilesim_error **error) {
+tilesim_status ts_report_end(tilesim_status status, tilesim_report **report,
+                             tilesim_error **error) {
     if (status == TILESIM_OK && (!*report || (*report)->failed))
         status = TS_NO_MEMORY();
     if (status != TILESIM_OK) {
@@ -49,13 +51,22 @@ ts_doc ts_put_json(ts_doc parent, const char *key, json_t *value) {
     return (ts_doc){failed ? NULL : value, parent.failed};
 }
 
-ts_doc ts_put_object(ts_doc parent, const char *key) { return ts_put_json(parent, key, json_object()); }
-ts_doc ts_put_array(ts_doc parent, const char *key) { return ts_put_json(parent, key, json_array()); }
-void ts_put_flag(ts_doc parent, const char *key, bool value) { ts_put_json(parent, key, json_boolean(value)); }
+ts_doc ts_put_object(ts_doc parent, const char *key) {
+    return ts_put_json(parent, key, json_object());
+}
+ts_doc ts_put_array(ts_doc parent, const char *key) {
+    return ts_put_json(parent, key, json_array());
+}
+void ts_put_flag(ts_doc parent, const char *key, bool value) {
+    ts_put_json(parent, key, json_boolean(value));
+}
 
 void ts_put_number(ts_doc parent, const char *key, double value) {
     bool whole = value == floor(value) && fabs(value) < 0x1p63;
-    ts_put_json(parent, key, !isfinite(value) ? json_null() : whole ? json_integer((json_int_t)value) : json_real(value));
+    ts_put_json(parent, key,
+                !isfinite(value) ? json_null()
+                : whole          ? json_integer((json_int_t)value)
+                                 : json_real(value));
 }
 
 void ts_put_text(ts_doc parent, const char *key, const char *text) {
@@ -105,7 +116,9 @@ double ts_number_at(const json_t *json, const char *path) {
     json = ts_json_at(json, path);
     if (json_is_array(json))
         return (double)json_array_size(json);
-    return json_is_boolean(json) ? json_is_true(json) : json_is_number(json) ? json_number_value(json) : NAN;
+    return json_is_boolean(json)  ? json_is_true(json)
+           : json_is_number(json) ? json_number_value(json)
+                                  : NAN;
 }
 
 const char *ts_text_at(const json_t *json, const char *path) {
@@ -113,7 +126,9 @@ const char *ts_text_at(const json_t *json, const char *path) {
     return text ? text : "";
 }
 
-double tilesim_report_number(const tilesim_report *report, const char *path) { return ts_number_at(report->json, path); }
+double tilesim_report_number(const tilesim_report *report, const char *path) {
+    return ts_number_at(report->json, path);
+}
 
 const char *tilesim_report_text(const tilesim_report *report, const char *path) {
     return json_string_value(ts_json_at(report->json, path));
@@ -125,7 +140,8 @@ static int append_json(const char *bytes, size_t length, void *text) {
 }
 
 void ts_json_print(ts_text *text, const json_t *json, bool indented) {
-    size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(15) | (indented ? JSON_INDENT(2) : JSON_COMPACT);
+    size_t flags =
+        JSON_ENCODE_ANY | JSON_REAL_PRECISION(15) | (indented ? JSON_INDENT(2) : JSON_COMPACT);
     text->failed |= json_dump_callback(json, append_json, text, flags) != 0;
 }
 

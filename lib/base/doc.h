@@ -20,7 +20,8 @@ struct tilesim_report {
 };
 
 /* Opens a report of the given kind. `*report` is set even on failure, for ts_report_end. */
-tilesim_status ts_report_begin(const char *kind, tilesim_report **report, ts_doc *root, tilesim_error **error);
+tilesim_status ts_report_begin(const char *kind, tilesim_report **report, ts_doc *root,
+                               tilesim_error **error);
 /* Passes `status` on, and destroys the report unless all went well. */
 tilesim_status ts_report_end(tilesim_status status, tilesim_report **report, tilesim_error **error);
 

@@ -15,7 +15,9 @@ struct tilesim_error {
 static const tilesim_error no_memory = {"out of memory; free some, or simulate a smaller graph", "",
                                         "", 0};
 
-const char *tilesim_version(void) { return TILESIM_VERSION; }
+const char *tilesim_version(void) {
+    return TILESIM_VERSION;
+}
 
 void ts_error_set_no_memory(tilesim_error **error) {
     if (error)
@@ -83,10 +85,18 @@ void ts_error_pass(tilesim_error **error, tilesim_error *from) {
         tilesim_error_destroy(from);
 }
 
-const char *ts_error_topic(const tilesim_error *error) { return error->topic; }
-const char *tilesim_error_message(const tilesim_error *error) { return error ? error->message : ""; }
-const char *tilesim_error_file(const tilesim_error *error) { return error ? error->file : ""; }
-int tilesim_error_line(const tilesim_error *error) { return error ? error->line : 0; }
+const char *ts_error_topic(const tilesim_error *error) {
+    return error->topic;
+}
+const char *tilesim_error_message(const tilesim_error *error) {
+    return error ? error->message : "";
+}
+const char *tilesim_error_file(const tilesim_error *error) {
+    return error ? error->file : "";
+}
+int tilesim_error_line(const tilesim_error *error) {
+    return error ? error->line : 0;
+}
 
 void tilesim_error_destroy(tilesim_error *error) {
     if (error != &no_memory)

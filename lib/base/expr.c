@@ -37,7 +37,9 @@ char ts_scan_peek(ts_scanner *scanner) {
     return *scanner->at;
 }
 
-static bool in_word(char c) { return ts_is_letter(c) || ts_is_digit(c); }
+static bool in_word(char c) {
+    return ts_is_letter(c) || ts_is_digit(c);
+}
 
 bool ts_scan_accept(ts_scanner *scanner, const char *token) {
     if (ts_scan_peek(scanner) != token[0])
@@ -77,7 +79,8 @@ tilesim_status ts_scan_name(ts_scanner *scanner, const char **name, tilesim_erro
 }
 
 static tilesim_status too_deep(const ts_scanner *scanner, tilesim_error **error) {
-    return TS_BAD(scanner->where, "the expression is nested over the limit of %d; split it with let",
+    return TS_BAD(scanner->where,
+                  "the expression is nested over the limit of %d; split it with let",
                   TS_MAX_EXPR_DEPTH);
 }
 
@@ -128,7 +131,8 @@ static tilesim_status scan_number(ts_scanner *scanner, ts_expr *number, tilesim_
                        __builtin_add_overflow(number->integer, *digit - '0', &number->integer);
     }
     if (overflow)
-        return TS_BAD(scanner->where, "overflow: %.*s does not fit in 64 bits; use a smaller number",
+        return TS_BAD(scanner->where,
+                      "overflow: %.*s does not fit in 64 bits; use a smaller number",
                       (int)TS_MIN(end - start, 40), start);
     scanner->at = end;
     return TILESIM_OK;
@@ -251,8 +255,8 @@ tilesim_status ts_scan_end_item(ts_scanner *scanner, tilesim_error **error) {
     return TILESIM_OK;
 }
 
-tilesim_status ts_expr_parse(ts_arena *arena, const char *text, ts_where where, const ts_expr **expr,
-                             tilesim_error **error) {
+tilesim_status ts_expr_parse(ts_arena *arena, const char *text, ts_where where,
+                             const ts_expr **expr, tilesim_error **error) {
     ts_scanner scanner = {.arena = arena, .at = text, .where = where, .spans_lines = true};
     TS_TRY(ts_scan_expr(&scanner, expr, error));
     if (ts_scan_peek(&scanner))

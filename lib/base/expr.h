@@ -50,7 +50,7 @@ tilesim_status ts_scan_operand(ts_scanner *scanner, const ts_expr **expr, tilesi
 bool ts_scan_next_item(ts_scanner *scanner);
 tilesim_status ts_scan_end_item(ts_scanner *scanner, tilesim_error **error);
 /* All of `text` as one expression. */
-tilesim_status ts_expr_parse(ts_arena *arena, const char *text, ts_where where, const ts_expr **expr,
-                             tilesim_error **error);
+tilesim_status ts_expr_parse(ts_arena *arena, const char *text, ts_where where,
+                             const ts_expr **expr, tilesim_error **error);
 
 #endif

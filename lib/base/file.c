@@ -122,7 +122,8 @@ tilesim_status ts_source_read(ts_arena *arena, const char *path, ts_source *sour
     if (raw.failed || fault == ENOMEM)
         status = TS_NO_MEMORY();
     else if (fault)
-        status = TS_BAD(((ts_where){path, 0}), "cannot read it: %s; check the path", strerror(fault));
+        status =
+            TS_BAD(((ts_where){path, 0}), "cannot read it: %s; check the path", strerror(fault));
     else
         status = ts_source_from_bytes(arena, piped ? "<stdin>" : path, ts_text_string(&raw),
                                       raw.length, source, error);
@@ -144,7 +145,8 @@ bool ts_is_of_kind(const ts_file_kind *kind, const ts_shipped_file *file) {
     return ts_starts_with(file->path, kind->folder) && ts_ends_with(file->path, kind->extension);
 }
 
-const char *ts_shipped_name(ts_arena *arena, const ts_file_kind *kind, const ts_shipped_file *file) {
+const char *ts_shipped_name(ts_arena *arena, const ts_file_kind *kind,
+                            const ts_shipped_file *file) {
     if (!ts_is_of_kind(kind, file))
         return NULL;
     const char *leaf = strrchr(file->path, '/') + 1;
@@ -152,13 +154,14 @@ const char *ts_shipped_name(ts_arena *arena, const ts_file_kind *kind, const ts_
 }
 
 const ts_shipped_file *ts_shipped_find(const ts_file_kind *kind, const char *name) {
-    ts_phrase tail = ts_phrase_of("/%s%s", name,
-                                  ts_ends_with(name, kind->extension) ? "" : kind->extension);
+    ts_phrase tail =
+        ts_phrase_of("/%s%s", name, ts_ends_with(name, kind->extension) ? "" : kind->extension);
     size_t tail_length = strlen(tail.text);
     for (const ts_shipped_file *file = ts_shipped_files; file->path; file++) {
         size_t length = strlen(file->path);
         if (length >= tail_length &&
-            ts_equal_nocase(file->path + length - tail_length, tail.text) && ts_is_of_kind(kind, file))
+            ts_equal_nocase(file->path + length - tail_length, tail.text) &&
+            ts_is_of_kind(kind, file))
             return file;
     }
     return NULL;
@@ -191,8 +194,9 @@ tilesim_status ts_source_find(ts_arena *arena, const ts_file_kind *kind, const c
         return ts_source_read(arena, path, source, error);
     const ts_shipped_file *file = ts_shipped_find(kind, name);
     if (file) {
-        *source = (ts_source){file->path, ts_strndup(arena, (const char *)file->bytes, file->length),
-                              file->length, true};
+        *source =
+            (ts_source){file->path, ts_strndup(arena, (const char *)file->bytes, file->length),
+                        file->length, true};
         TS_NEED(source->text);
         return TILESIM_OK;
     }

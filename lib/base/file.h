@@ -13,7 +13,7 @@ typedef struct {
 } ts_source;
 
 typedef struct {
-    const char *path; /* "configs/h100.yaml" */
+    const char *path; /* from the project's root */
     const unsigned char *bytes;
     size_t length;
 } ts_shipped_file;

@@ -41,8 +41,11 @@ tilesim_status ts_code_list(ts_arena *arena, const int64_t *items, int64_t count
 
 tilesim_status ts_code_variable(ts_compiler *compiler, ts_range range, uint64_t depends,
                                 const ts_code **code, tilesim_error **error) {
-    ts_code variable = {
-        .op = TS_OP_AFFINE, .range = range, .depends = depends, .slot = compiler->slots++, .scale = 1};
+    ts_code variable = {.op = TS_OP_AFFINE,
+                        .range = range,
+                        .depends = depends,
+                        .slot = compiler->slots++,
+                        .scale = 1};
     return keep(compiler->arena, variable, code, error);
 }
 
@@ -50,16 +53,19 @@ tilesim_status ts_code_to_integer(ts_arena *arena, ts_where where, const ts_code
                                   tilesim_error **error) {
     const ts_code *value = *code;
     if (value->type == TS_NAME)
-        return TS_BAD(where, "a number is needed here, but the value is the name '%s'; give a number",
+        return TS_BAD(where,
+                      "a number is needed here, but the value is the name '%s'; give a number",
                       value->name);
     if (value->type == TS_LIST)
         return TS_BAD(where, "a number is needed here, but the value is a list; index it with [i]");
     if (value->type == TS_INTEGER)
         return TILESIM_OK;
     if (!(fabs(value->real) < 9e18))
-        return TS_BAD(where, "overflow: %g does not fit in 64 bits; use a smaller number", value->real);
+        return TS_BAD(where, "overflow: %g does not fit in 64 bits; use a smaller number",
+                      value->real);
     if (value->real != floor(value->real))
-        return TS_BAD(where, "a whole number is needed here, not %g; round it with floor() or cdiv()",
+        return TS_BAD(where,
+                      "a whole number is needed here, not %g; round it with floor() or cdiv()",
                       value->real);
     return ts_code_integer(arena, (int64_t)value->real, code, error);
 }
@@ -80,8 +86,12 @@ static void merge_affine(ts_code *made) {
         (made->op == TS_OP_MUL && ts_apply(TS_OP_MUL, scale, constant->range.low, &scale)) ||
         offset < -(INT64_C(1) << 61) || offset > INT64_C(1) << 61)
         return;
-    *made = (ts_code){.op = TS_OP_AFFINE, .range = made->range, .depends = made->depends,
-                      .slot = term->slot, .scale = scale, .offset = offset};
+    *made = (ts_code){.op = TS_OP_AFFINE,
+                      .range = made->range,
+                      .depends = made->depends,
+                      .slot = term->slot,
+                      .scale = scale,
+                      .offset = offset};
 }
 
 tilesim_status ts_code_operation(ts_compiler *compiler, ts_code shape, const ts_code **code,
@@ -94,7 +104,8 @@ tilesim_status ts_code_operation(ts_compiler *compiler, ts_code shape, const ts_
     shape.depends = shape.a->depends | shape.b->depends | body_depends;
     shape.depth = 1 + TS_MAX(TS_MAX(shape.a->depth, shape.b->depth), c->depth);
     if (shape.depth > 2 * TS_MAX_EXPR_DEPTH)
-        return TS_BAD(shape.where, "the expression is nested over the limit of %d; split it with let",
+        return TS_BAD(shape.where,
+                      "the expression is nested over the limit of %d; split it with let",
                       TS_MAX_EXPR_DEPTH);
     if (!shape.depends) {
         int64_t *frame = NULL;

@@ -54,7 +54,8 @@ static tilesim_status replace(char **text, const char *value, tilesim_error **er
     return TILESIM_OK;
 }
 
-static tilesim_status assign(ts_assignments *list, const char *name, const char *value, tilesim_error **error) {
+static tilesim_status assign(ts_assignments *list, const char *name, const char *value,
+                             tilesim_error **error) {
     int at = 0;
     while (at < list->count && !ts_equal(list->items[at].name, name))
         at++;
@@ -63,7 +64,8 @@ static tilesim_status assign(ts_assignments *list, const char *name, const char 
     if (at < list->count) {
         free(list->items[at].name);
         free(list->items[at].value);
-        memmove(&list->items[at], &list->items[at + 1], (size_t)(--list->count - at) * sizeof *list->items);
+        memmove(&list->items[at], &list->items[at + 1],
+                (size_t)(--list->count - at) * sizeof *list->items);
     } else if (value) {
         ts_assignment *items = realloc(list->items, (size_t)(at + 1) * sizeof *items);
         TS_NEED(items);
@@ -79,15 +81,18 @@ static tilesim_status assign(ts_assignments *list, const char *name, const char 
     return TILESIM_OK;
 }
 
-tilesim_status tilesim_options_define(tilesim_options *options, const char *name, const char *value, tilesim_error **error) {
+tilesim_status tilesim_options_define(tilesim_options *options, const char *name, const char *value,
+                                      tilesim_error **error) {
     return assign(&options->definitions, name, value, error);
 }
 
-tilesim_status tilesim_options_override(tilesim_options *options, const char *key, const char *value, tilesim_error **error) {
+tilesim_status tilesim_options_override(tilesim_options *options, const char *key,
+                                        const char *value, tilesim_error **error) {
     return assign(&options->overrides, key, value, error);
 }
 
-tilesim_status ts_option_parse(ts_option option, const char *value, ts_where where, double *number, tilesim_error **error) {
+tilesim_status ts_option_parse(ts_option option, const char *value, ts_where where, double *number,
+                               tilesim_error **error) {
     const struct option_info *info = &known[option];
     ts_quantity quantity = {0};
     *number = 0;
@@ -99,16 +104,19 @@ tilesim_status ts_option_parse(ts_option option, const char *value, ts_where whe
         while (info->words[(int)*number] && !ts_equal_nocase(info->words[(int)*number], value))
             ++*number;
         if (!info->words[(int)*number])
-            return TS_BAD(where, "%s is '%s'; %s", info->name, value, ts_remedy_from_words(info->words, value).text);
-    } else if (info->kind != TEXT && (!ts_parse_number(value, number) || *number < info->least || *number > info->most ||
-                                      (info->kind == WHOLE && *number != floor(*number)))) {
+            return TS_BAD(where, "%s is '%s'; %s", info->name, value,
+                          ts_remedy_from_words(info->words, value).text);
+    } else if (info->kind != TEXT &&
+               (!ts_parse_number(value, number) || *number < info->least || *number > info->most ||
+                (info->kind == WHOLE && *number != floor(*number)))) {
         return TS_BAD(where, "%s is '%s'; give a %snumber from %.10g to %.10g", info->name, value,
                       info->kind == WHOLE ? "whole " : "", info->least, info->most);
     }
     return TILESIM_OK;
 }
 
-tilesim_status tilesim_options_set(tilesim_options *options, const char *name, const char *value, tilesim_error **error) {
+tilesim_status tilesim_options_set(tilesim_options *options, const char *name, const char *value,
+                                   tilesim_error **error) {
     ts_suggestion suggestion = {.wanted = name};
     for (int option = 0; option < TS_OPTIONS; option++) {
         double number = 0;
@@ -122,14 +130,18 @@ tilesim_status tilesim_options_set(tilesim_options *options, const char *name, c
     }
     for (int option = 0; option < TS_OPTIONS; option++)
         ts_suggest(&suggestion, known[option].name);
-    return TS_BAD(TS_NOWHERE, "unknown option '%s'; %s", name, ts_suggestion_remedy(&suggestion).text);
+    return TS_BAD(TS_NOWHERE, "unknown option '%s'; %s", name,
+                  ts_suggestion_remedy(&suggestion).text);
 }
 
-void tilesim_options_on_progress(tilesim_options *options, void (*progress)(void *context, int64_t done, int64_t total), void *context) {
+void tilesim_options_on_progress(tilesim_options *options,
+                                 void (*progress)(void *context, int64_t done, int64_t total),
+                                 void *context) {
     options->progress = progress;
     options->progress_context = context;
 }
 
-void tilesim_options_on_cancel(tilesim_options *options, int (*is_cancelled)(void *context), void *context) {
+void tilesim_options_on_cancel(tilesim_options *options, int (*is_cancelled)(void *context),
+                               void *context) {
     options->cancel = (ts_cancel){is_cancelled, context};
 }

@@ -37,12 +37,16 @@ struct tilesim_options {
 
 /* `options`, or the defaults if it is NULL. */
 const tilesim_options *ts_options_or_defaults(const tilesim_options *options);
-tilesim_status ts_option_parse(ts_option option, const char *value, ts_where where, double *number, tilesim_error **error);
+tilesim_status ts_option_parse(ts_option option, const char *value, ts_where where, double *number,
+                               tilesim_error **error);
 
-static inline double ts_option_or(const tilesim_options *options, ts_option option, double otherwise) {
+static inline double ts_option_or(const tilesim_options *options, ts_option option,
+                                  double otherwise) {
     return options->texts[option] ? options->numbers[option] : otherwise;
 }
 
-static inline bool ts_is_cancelled(ts_cancel cancel) { return cancel.is_cancelled && cancel.is_cancelled(cancel.context); }
+static inline bool ts_is_cancelled(ts_cancel cancel) {
+    return cancel.is_cancelled && cancel.is_cancelled(cancel.context);
+}
 
 #endif

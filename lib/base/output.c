@@ -20,8 +20,9 @@ static tilesim_status cannot_write(tilesim_status status, const char *path, int 
     if (fault == ENOSPC || fault == EDQUOT)
         status = TILESIM_SYSTEM;
     return TS_FAIL(status, ((ts_where){path, 0}), "cannot write it: %s; %s", strerror(fault),
-                   status == TILESIM_SYSTEM ? "make room, or write elsewhere"
-                                            : "name a file in a folder that exists and is writable");
+                   status == TILESIM_SYSTEM
+                       ? "make room, or write elsewhere"
+                       : "name a file in a folder that exists and is writable");
 }
 
 /* Returns a descriptor, or -1 with errno set. */
@@ -65,7 +66,8 @@ tilesim_status tilesim_output_create(const char *path, tilesim_output **output,
     int fault = made && made->path ? probe(made) : ENOMEM;
     if (fault) {
         tilesim_output_destroy(made);
-        return fault == ENOMEM ? TS_NO_MEMORY() : cannot_write(TILESIM_BAD_INPUT, path, fault, error);
+        return fault == ENOMEM ? TS_NO_MEMORY()
+                               : cannot_write(TILESIM_BAD_INPUT, path, fault, error);
     }
     *output = made;
     return TILESIM_OK;

@@ -12,11 +12,11 @@ static const struct unit {
     double scale;
     bool in_cycles;
 } units[] = {
-    {TS_BYTES, "GiB", KIB * KIB * KIB, false},
-    {TS_BYTES, "MiB", KIB * KIB, false},
+    {TS_BYTES, "GiB", KIB *KIB *KIB, false},
+    {TS_BYTES, "MiB", KIB *KIB, false},
     {TS_BYTES, "KiB", KIB, false},
     {TS_BYTES, "B", 1, false},
-    {TS_BYTES, "TiB", KIB * KIB * KIB * KIB, false},
+    {TS_BYTES, "TiB", KIB *KIB *KIB *KIB, false},
     {TS_BYTES, "TB", 1e12, false},
     {TS_BYTES, "GB", 1e9, false},
     {TS_BYTES, "MB", 1e6, false},
@@ -27,9 +27,9 @@ static const struct unit {
     {TS_BANDWIDTH, "GB/s", 1e9, false},
     {TS_BANDWIDTH, "MB/s", 1e6, false},
     {TS_BANDWIDTH, "B/s", 1, false},
-    {TS_BANDWIDTH, "TiB/s", KIB * KIB * KIB * KIB, false},
-    {TS_BANDWIDTH, "GiB/s", KIB * KIB * KIB, false},
-    {TS_BANDWIDTH, "MiB/s", KIB * KIB, false},
+    {TS_BANDWIDTH, "TiB/s", KIB *KIB *KIB *KIB, false},
+    {TS_BANDWIDTH, "GiB/s", KIB *KIB *KIB, false},
+    {TS_BANDWIDTH, "MiB/s", KIB *KIB, false},
     {TS_BANDWIDTH, "kB/s", 1e3, false},
     {TS_BANDWIDTH, "KB/s", 1e3, false},
     {TS_BANDWIDTH, "B/cycle", 1, true},
@@ -115,6 +115,8 @@ const char *ts_quantity_example(ts_dimension dimension) {
 ts_phrase ts_quantity_format(ts_quantity quantity, ts_dimension dimension) {
     if (dimension == TS_FLAG)
         return ts_phrase_of("%s", quantity.value ? "true" : "false");
+    if (dimension == TS_SHARE)
+        return ts_phrase_of("%.12g", quantity.value);
     const struct unit *chosen = NULL;
     for (const struct unit *unit = units; unit < units + TS_COUNT(units); unit++) {
         if (unit->dimension != dimension || unit->in_cycles != quantity.in_cycles)

@@ -5,9 +5,9 @@
 #include "base/text.h"
 
 typedef enum {
-    TS_WHOLE,     /* a count */
-    TS_PLAIN,     /* a rate per cycle or a ratio */
-    TS_SHARE,     /* from 0 to 1 */
+    TS_WHOLE, /* a count */
+    TS_PLAIN, /* a rate per cycle or a ratio */
+    TS_SHARE, /* from 0 to 1 */
     TS_FLAG,
     TS_BYTES,
     TS_BANDWIDTH, /* bytes per second, or per SM cycle */

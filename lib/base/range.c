@@ -2,8 +2,12 @@
  * once, and folds away the clipping of tiles that never reach an edge. */
 #include "base/code.h"
 
-static bool is_any(ts_range range) { return range.low == INT64_MIN && range.high == INT64_MAX; }
-static bool is_point(ts_range range) { return range.low == range.high; }
+static bool is_any(ts_range range) {
+    return range.low == INT64_MIN && range.high == INT64_MAX;
+}
+static bool is_point(ts_range range) {
+    return range.low == range.high;
+}
 
 static ts_range join(ts_range a, ts_range b) {
     return (ts_range){TS_MIN(a.low, b.low), TS_MAX(a.high, b.high)};
@@ -70,30 +74,45 @@ ts_range ts_range_apply(const ts_code *code, ts_range a, ts_range b, ts_range c)
     switch (op) {
     case TS_OP_DIV:
     case TS_OP_CDIV:
-    case TS_OP_FLOOR_DIV: return b.low > 0 || b.high < 0 ? corners(op, a, b) : TS_ANY_RANGE;
-    case TS_OP_MOD: return remainder_range(a, b);
-    case TS_OP_EQUAL: return (ts_range){0, !apart};
-    case TS_OP_NOT_EQUAL: return (ts_range){apart, 1};
-    case TS_OP_AND: return natural ? (ts_range){0, TS_MIN(a.high, b.high)} : TS_ANY_RANGE;
+    case TS_OP_FLOOR_DIV:
+        return b.low > 0 || b.high < 0 ? corners(op, a, b) : TS_ANY_RANGE;
+    case TS_OP_MOD:
+        return remainder_range(a, b);
+    case TS_OP_EQUAL:
+        return (ts_range){0, !apart};
+    case TS_OP_NOT_EQUAL:
+        return (ts_range){apart, 1};
+    case TS_OP_AND:
+        return natural ? (ts_range){0, TS_MIN(a.high, b.high)} : TS_ANY_RANGE;
     case TS_OP_OR:
     case TS_OP_XOR:
         return natural ? corners(TS_OP_ADD, (ts_range){0, a.high}, (ts_range){0, b.high})
                        : TS_ANY_RANGE;
-    case TS_OP_POW: return natural && a.low > 0 ? corners(op, a, b) : TS_ANY_RANGE;
-    case TS_OP_GCD: return natural ? (ts_range){0, TS_MAX(a.high, b.high)} : TS_ANY_RANGE;
-    case TS_OP_HASH: return (ts_range){0, INT32_MAX};
-    case TS_OP_INDEX: return list_range(code->a, b);
-    case TS_OP_FIND: return found_range(code, b);
-    case TS_OP_SELECT: return a.low > 0 || a.high < 0 ? b : join(b, c);
-    case TS_OP_CLIP: return clip_range(a, b, c.low);
-    case TS_OP_FIRST: return (ts_range){TS_MIN(a.low, b.low), b.high};
+    case TS_OP_POW:
+        return natural && a.low > 0 ? corners(op, a, b) : TS_ANY_RANGE;
+    case TS_OP_GCD:
+        return natural ? (ts_range){0, TS_MAX(a.high, b.high)} : TS_ANY_RANGE;
+    case TS_OP_HASH:
+        return (ts_range){0, INT32_MAX};
+    case TS_OP_INDEX:
+        return list_range(code->a, b);
+    case TS_OP_FIND:
+        return found_range(code, b);
+    case TS_OP_SELECT:
+        return a.low > 0 || a.high < 0 ? b : join(b, c);
+    case TS_OP_CLIP:
+        return clip_range(a, b, c.low);
+    case TS_OP_FIRST:
+        return (ts_range){TS_MIN(a.low, b.low), b.high};
     case TS_OP_MAX_OVER:
-    case TS_OP_MIN_OVER: return join(c, (ts_range){0, 0});
+    case TS_OP_MIN_OVER:
+        return join(c, (ts_range){0, 0});
     case TS_OP_SUM_OVER: {
         ts_range steps = corners(TS_OP_ADD, corners(TS_OP_SUB, b, a), (ts_range){1, 1});
         return corners(TS_OP_MUL, (ts_range){0, TS_MAX(steps.high, 0)}, c);
     }
-    default: return corners(op, a, b);
+    default:
+        return corners(op, a, b);
     }
 }
 

@@ -56,7 +56,9 @@ void ts_append(ts_text *text, const char *bytes, size_t length) {
     text->data[text->length] = 0;
 }
 
-void ts_puts(ts_text *text, const char *string) { ts_append(text, string, strlen(string)); }
+void ts_puts(ts_text *text, const char *string) {
+    ts_append(text, string, strlen(string));
+}
 
 void ts_vprintf(ts_text *text, const char *format, va_list arguments) {
     for (size_t needed = 64; reserve(text, needed);) {
@@ -118,9 +120,13 @@ int ts_utf8_length(const char *bytes, size_t available) {
     return point >= least[length] && point <= 0x10FFFF && !surrogate ? length : 0;
 }
 
-const char *ts_text_string(const ts_text *text) { return text->length ? text->data : ""; }
+const char *ts_text_string(const ts_text *text) {
+    return text->length ? text->data : "";
+}
 
-void ts_text_clear(ts_text *text) { text->length = 0; }
+void ts_text_clear(ts_text *text) {
+    text->length = 0;
+}
 
 void ts_text_release(ts_text *text) {
     free(text->data);
@@ -139,9 +145,13 @@ tilesim_status ts_text_finish(ts_text *text, char **string, tilesim_error **erro
     return TILESIM_OK;
 }
 
-void tilesim_text_destroy(char *text) { free(text); }
+void tilesim_text_destroy(char *text) {
+    free(text);
+}
 
-bool ts_equal(const char *a, const char *b) { return a[0] == b[0] && strcmp(a, b) == 0; }
+bool ts_equal(const char *a, const char *b) {
+    return a[0] == b[0] && strcmp(a, b) == 0;
+}
 
 bool ts_equal_nocase(const char *a, const char *b) {
     while (*a && ts_lower(*a) == ts_lower(*b))

@@ -41,11 +41,17 @@ char *ts_trim(char *string);
 /* Bytes in the valid UTF-8 sequence at `bytes`, or 0. */
 int ts_utf8_length(const char *bytes, size_t available);
 
-static inline bool ts_is_digit(char c) { return c >= '0' && c <= '9'; }
-static inline bool ts_is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+static inline bool ts_is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+static inline bool ts_is_blank(char c) {
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
 static inline bool ts_is_letter(char c) {
     return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_' || (unsigned char)c >= 128;
 }
-static inline char ts_lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c + 32 : c); }
+static inline char ts_lower(char c) {
+    return (char)(c >= 'A' && c <= 'Z' ? c + 32 : c);
+}
 
 #endif

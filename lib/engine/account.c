@@ -10,19 +10,24 @@ void ts_tally_from_work(const ts_kernel *kernel, int index, ts_node_work work, t
     const ts_node *node = &kernel->nodes[index];
     tally->of[TS_TALLY_EXECUTIONS] = work.executions * ts_node_members(kernel, node);
     tally->of[TS_TALLY_SIZE] = work.size / ts_node_multicast(kernel, node);
-    tally->of[TS_TALLY_BYTES] = node->access ? ts_bytes_of(node->dtype, tally->of[TS_TALLY_SIZE]) : 0;
+    tally->of[TS_TALLY_BYTES] =
+        node->access ? ts_bytes_of(node->dtype, tally->of[TS_TALLY_SIZE]) : 0;
 }
 
-static void add_node(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, const ts_cost *cost,
-                     const double *tally, ts_outcome *outcome) {
+static void add_node(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                     const ts_cost *cost, const double *tally, ts_outcome *outcome) {
     double amount = tally[node->access ? TS_TALLY_BYTES : TS_TALLY_EXECUTIONS];
     for (int unit = 0; unit < TS_UNITS; unit++) {
         bool receives = unit == TS_UNIT_PORT || unit == TS_UNIT_SHARED;
         if (unit != TS_UNIT_NOC)
-            outcome->busy_ticks[unit] += amount * cost->ticks[unit] * (receives ? ts_node_multicast(kernel, node) : 1);
+            outcome->busy_ticks[unit] +=
+                amount * cost->ticks[unit] * (receives ? ts_node_multicast(kernel, node) : 1);
     }
-    outcome->busy_ticks[node->access ? TS_UNIT_IN_FLIGHT : TS_UNIT_NOC] += tally[TS_TALLY_PATH_TICKS];
-    outcome->executions += node->hidden ? 0 : tally[TS_TALLY_EXECUTIONS] / ts_node_members(kernel, node);
+    outcome->busy_ticks[node->access ? TS_UNIT_IN_FLIGHT : TS_UNIT_NOC] +=
+        tally[TS_TALLY_PATH_TICKS];
+    outcome->executions +=
+        node->hidden ? 0 : tally[TS_TALLY_EXECUTIONS] / ts_node_members(kernel, node);
+    outcome->busy_ticks[TS_UNIT_DRAM] += tally[TS_TALLY_MISSED_BYTES] * cost->miss_ticks;
     outcome->dram_read_bytes += tally[TS_TALLY_MISSED_BYTES];
     if (node->access)
         *(node->op == TS_LOAD ? &outcome->read_bytes : &outcome->written_bytes) += amount;
@@ -34,28 +39,34 @@ static void add_node(const ts_machine *machine, const ts_kernel *kernel, const t
     outcome->executed_flops += amount * cost->flops;
     /* Padding is zeros, which switch next to nothing. */
     if (node->via != TS_FMA)
-        outcome->core_joules += 2 * tally[TS_TALLY_SIZE] * ts_flop_energy_scale(node->dtype) * machine->at[TS_KEY_POWER_TENSOR];
+        outcome->core_joules += 2 * tally[TS_TALLY_SIZE] * ts_flop_energy_scale(node->dtype) *
+                                machine->at[TS_KEY_POWER_TENSOR];
 }
 
-void ts_account(const ts_machine *machine, const ts_kernel *kernel, const ts_cost *costs, ts_outcome *outcome) {
+void ts_account(const ts_machine *machine, const ts_kernel *kernel, const ts_cost *costs,
+                ts_outcome *outcome) {
     const double *at = machine->at;
     double *busy = outcome->busy_ticks;
     for (int i = 0; i < kernel->node_count; i++)
         add_node(machine, kernel, &kernel->nodes[i], &costs[i], outcome->tallies[i].of, outcome);
-    ts_dram dram = ts_dram_make(machine);
-    busy[TS_UNIT_DRAM] = outcome->dram_read_bytes * dram.read_ticks + outcome->dram_write_bytes * dram.write_ticks;
+    busy[TS_UNIT_DRAM] += outcome->dram_write_bytes * ts_dram_make(machine).write_ticks;
     busy[TS_UNIT_L2] += outcome->dram_read_bytes * at[TS_KEY_L2_BANDWIDTH];
     busy[TS_UNIT_NOC] /= ts_noc_links_per_sm((ts_topology)at[TS_KEY_NOC_TOPOLOGY]);
-    double instructions = busy[TS_UNIT_ISSUE] / TS_TICKS_PER_CYCLE * at[TS_KEY_SM_ISSUE] * TS_WARP_THREADS;
-    outcome->core_joules += instructions * at[TS_KEY_POWER_VECTOR] +
-                            busy[TS_UNIT_SHARED] / at[TS_KEY_SHARED_BANDWIDTH] * at[TS_KEY_POWER_SHARED] +
-                            (outcome->read_bytes + outcome->written_bytes) * at[TS_KEY_POWER_L2];
-    outcome->dram_joules = (outcome->dram_read_bytes + outcome->dram_write_bytes) * at[TS_KEY_POWER_DRAM];
+    double instructions =
+        busy[TS_UNIT_ISSUE] / TS_TICKS_PER_CYCLE * at[TS_KEY_SM_ISSUE] * TS_WARP_THREADS;
+    outcome->core_joules +=
+        instructions * at[TS_KEY_POWER_VECTOR] +
+        busy[TS_UNIT_SHARED] / at[TS_KEY_SHARED_BANDWIDTH] * at[TS_KEY_POWER_SHARED] +
+        (outcome->read_bytes + outcome->written_bytes) * at[TS_KEY_POWER_L2];
+    outcome->dram_joules =
+        (outcome->dram_read_bytes + outcome->dram_write_bytes) * at[TS_KEY_POWER_DRAM];
     for (int unit = 0; unit < TS_SM_UNITS; unit++)
         busy[unit] /= machine->sms;
 }
 
-tilesim_status ts_account_work(const ts_machine *machine, const ts_kernel *kernel, const ts_node_work *work, ts_cost **costs, ts_outcome *outcome, tilesim_error **error) {
+tilesim_status ts_account_work(const ts_machine *machine, const ts_kernel *kernel,
+                               const ts_node_work *work, ts_cost **costs, ts_outcome *outcome,
+                               tilesim_error **error) {
     TS_TRY(ts_plan_costs(machine, kernel, costs, error));
     TS_NEW(kernel->arena, outcome->tallies, kernel->node_count);
     for (int i = 0; i < kernel->node_count; i++)
@@ -66,9 +77,11 @@ tilesim_status ts_account_work(const ts_machine *machine, const ts_kernel *kerne
 
 /* How far the busiest SM is above the mean, if all CTAs and all passes of a persistent loop take
  * alike. `*certain` says whether they do. */
-static double imbalance(const ts_machine *machine, const ts_kernel *kernel, const ts_node_work *work, bool *certain) {
+static double imbalance(const ts_machine *machine, const ts_kernel *kernel,
+                        const ts_node_work *work, bool *certain) {
     int places = kernel->occupancy.resident_clusters / kernel->occupancy.ctas_per_sm;
-    double clusters = (double)kernel->ctas / kernel->cluster_ctas, most = ts_most_executions(kernel) - (double)kernel->ctas, all = 0;
+    double clusters = (double)kernel->ctas / kernel->cluster_ctas,
+           most = ts_most_executions(kernel) - (double)kernel->ctas, all = 0;
     for (int i = 0; i < kernel->node_count; i++)
         all += work[i].executions;
     double waves = ceil(clusters / places) * machine->sms / (double)kernel->ctas;
@@ -76,13 +89,18 @@ static double imbalance(const ts_machine *machine, const ts_kernel *kernel, cons
     *certain = all == most;
     for (int i = 1; i < kernel->loop_count; i++) {
         *certain &= !kernel->loops[i].take;
-        bounds_are_tight &= !kernel->loops[i].take && (double)kernel->loops[i].bound->range.high - (double)kernel->loops[i].bound->range.low <= 1;
+        bounds_are_tight &=
+            !kernel->loops[i].take && (double)kernel->loops[i].bound->range.high -
+                                              (double)kernel->loops[i].bound->range.low <=
+                                          1;
     }
-    return bounds_are_tight && all > 0.5 * most ? waves * most / all : machine->sms / fmin((double)kernel->ctas, machine->sms);
+    return bounds_are_tight && all > 0.5 * most
+               ? waves * most / all
+               : machine->sms / fmin((double)kernel->ctas, machine->sms);
 }
 
-tilesim_status ts_bound_kernel(const ts_machine *machine, const ts_kernel *kernel, double *least_ticks,
-                               double *likely_ticks, tilesim_error **error) {
+tilesim_status ts_bound_kernel(const ts_machine *machine, const ts_kernel *kernel,
+                               double *least_ticks, double *likely_ticks, tilesim_error **error) {
     ts_node_work *work;
     ts_cost *costs;
     ts_outcome outcome = {0};
@@ -90,11 +108,14 @@ tilesim_status ts_bound_kernel(const ts_machine *machine, const ts_kernel *kerne
     TS_TRY(ts_account_work(machine, kernel, work, &costs, &outcome, error));
     bool certain;
     double uneven = imbalance(machine, kernel, work, &certain);
-    double spread = machine->sms / fmin((double)kernel->ctas, machine->sms), least = 0, likely = 0, sum = 0;
+    double spread = machine->sms / fmin((double)kernel->ctas, machine->sms), least = 0, likely = 0,
+           sum = 0;
     for (int unit = 0; unit < TS_UNITS; unit++) {
         /* Only the arithmetic units see the same work in a clipped tile as in a whole one. */
         bool same_in_all = certain && unit > TS_UNIT_ISSUE && unit < TS_SUB_CORE_UNITS;
-        least = fmax(least, outcome.busy_ticks[unit] * (unit >= TS_SM_UNITS ? 1 : same_in_all ? uneven : spread));
+        least = fmax(least, outcome.busy_ticks[unit] * (unit >= TS_SM_UNITS ? 1
+                                                        : same_in_all       ? uneven
+                                                                            : spread));
         double guess = outcome.busy_ticks[unit] * (unit >= TS_SM_UNITS ? 1 : uneven);
         likely = fmax(likely, guess);
         sum += guess;

@@ -9,24 +9,32 @@ static tilesim_status check_size(const ts_engine *engine, tilesim_error **error)
     double bytes = (double)plan->mark_count * sizeof(ts_mark);
     for (int i = 0; i < plan->program_count; i++)
         bytes += sizeof(ts_member) + (plan->depth + 1.0) * sizeof(ts_level) +
-                 8.0 * (ts_kernel_slots(kernel) + kernel->loop_count + 2 * plan->programs[i].latest_count);
+                 8.0 * (ts_kernel_slots(kernel) + kernel->loop_count +
+                        2 * plan->programs[i].latest_count);
     if (bytes * engine->slot_count > (double)TS_MAX_STATE_BYTES)
-        return TS_BAD(kernel->graph->loops[0].where, "the counters of %d resident clusters are over the limit of 2 GiB; "
-                      "roll repeats into a loop, or use fewer SMs", engine->slot_count);
+        return TS_BAD(kernel->graph->loops[0].where,
+                      "the counters of %d resident clusters are over the limit of 2 GiB; "
+                      "roll repeats into a loop, or use fewer SMs",
+                      engine->slot_count);
     return TILESIM_OK;
 }
 
-static tilesim_status make_members(ts_engine *engine, ts_slot *slot, int turn, tilesim_error **error) {
+static tilesim_status make_members(ts_engine *engine, ts_slot *slot, int turn,
+                                   tilesim_error **error) {
     const ts_kernel *kernel = engine->kernel;
     const ts_plan *plan = engine->plan;
     int cta_warps = (int)(kernel->occupancy.threads / TS_WARP_THREADS);
     for (int i = 0; i < plan->program_count; i++) {
         const ts_program *program = &plan->programs[i];
         ts_member *member = &slot->members[i];
-        *member = (ts_member){.id = member - engine->members, .slot = slot, .sm = &slot->sms[program->rank], .program = program,
-                              .first_lane = (turn * cta_warps + program->first_warp) * plan->lanes / TS_SUB_CORES,
-                              .paces = engine->sampling->active && program->group == engine->sampling->pacing_group &&
-                                       !program->rank && !program->member};
+        *member = (ts_member){
+            .id = member - engine->members,
+            .slot = slot,
+            .sm = &slot->sms[program->rank],
+            .program = program,
+            .first_lane = (turn * cta_warps + program->first_warp) * plan->lanes / TS_SUB_CORES,
+            .paces = engine->sampling->active && program->group == engine->sampling->pacing_group &&
+                     !program->rank && !program->member};
         TS_NEW(kernel->arena, member->levels, plan->depth + 1);
         TS_NEW(kernel->arena, member->frame, ts_kernel_slots(kernel));
         TS_NEW(kernel->arena, member->phases, kernel->loop_count);
@@ -42,7 +50,8 @@ tilesim_status ts_dispatch_init(ts_engine *engine, tilesim_error **error) {
     const ts_plan *plan = engine->plan;
     int size = kernel->cluster_ctas, partitions = (int)engine->machine->at[TS_KEY_L2_PARTITIONS];
     engine->slot_count = (int)TS_MIN(kernel->ctas / size, kernel->occupancy.resident_clusters);
-    int places = TS_MIN(kernel->occupancy.resident_clusters / kernel->occupancy.ctas_per_sm, engine->slot_count);
+    int places = TS_MIN(kernel->occupancy.resident_clusters / kernel->occupancy.ctas_per_sm,
+                        engine->slot_count);
     TS_TRY(check_size(engine, error));
     engine->member_count = engine->slot_count * plan->program_count;
     ts_ticks *links;
@@ -53,15 +62,18 @@ tilesim_status ts_dispatch_init(ts_engine *engine, tilesim_error **error) {
     TS_NEW(kernel->arena, engine->marks, (size_t)engine->slot_count * (size_t)plan->mark_count);
     TS_NEW(kernel->arena, engine->events.entries, engine->member_count + engine->slot_count + 1);
     if (engine->settings->observer)
-        TS_NEW(kernel->arena, engine->mark_executions, (size_t)engine->slot_count * (size_t)plan->mark_count);
+        TS_NEW(kernel->arena, engine->mark_executions,
+               (size_t)engine->slot_count * (size_t)plan->mark_count);
     /* Successive clusters go to different GPCs, and so to each partition in turn. */
     for (int i = 0; i < places * size; i++)
         engine->sms[i].partition = 1u << (i / size % partitions);
     for (int i = 0; i < engine->slot_count; i++) {
         ts_slot *slot = &engine->slots[i];
-        *slot = (ts_slot){.sms = &engine->sms[i % places * size], .links = &links[i % places * size * TS_NOC_LINKS],
+        *slot = (ts_slot){.sms = &engine->sms[i % places * size],
+                          .links = &links[i % places * size * TS_NOC_LINKS],
                           .marks = &engine->marks[(size_t)i * (size_t)plan->mark_count],
-                          .members = &engine->members[i * plan->program_count], .weight = 1};
+                          .members = &engine->members[i * plan->program_count],
+                          .weight = 1};
         TS_TRY(make_members(engine, slot, i / places, error));
     }
     for (int loop = 1; loop < kernel->loop_count; loop++)
@@ -76,7 +88,8 @@ void ts_slot_reweigh(ts_engine *engine, ts_slot *slot, double weight) {
     double elapsed = (double)(engine->now - engine->weighed_at);
     if (engine->busy_slots)
         engine->skipped.ticks += engine->excess_weight * elapsed / engine->busy_slots;
-    engine->skipped.resident_ticks += engine->excess_weight * elapsed * engine->kernel->cluster_ctas;
+    engine->skipped.resident_ticks +=
+        engine->excess_weight * elapsed * engine->kernel->cluster_ctas;
     engine->weighed_at = engine->now;
     engine->excess_weight += weight - slot->weight;
     if (!engine->sampling->window_count)
@@ -109,7 +122,8 @@ void ts_dispatch_fill(ts_engine *engine, ts_slot *slot, ts_ticks delay) {
     ts_slot_reweigh(engine, slot, slot->item_weight);
     engine->busy_slots++;
     ts_ticks interval = ts_to_ticks(engine->machine->at[TS_KEY_LAUNCH_CTA_INTERVAL]);
-    ts_ticks start_at = ts_book(&slot->sms->next_launch_at, engine->now, interval) - interval + delay;
+    ts_ticks start_at =
+        ts_book(&slot->sms->next_launch_at, engine->now, interval) - interval + delay;
     memset(slot->marks, 0, (size_t)engine->plan->mark_count * sizeof *slot->marks);
     memset(slot->draws, 0, sizeof slot->draws);
     slot->draw_count = slot->entered_at = 0;
@@ -128,10 +142,12 @@ void ts_dispatch_retire(ts_engine *engine, ts_slot *slot) {
     ts_slot_reweigh(engine, slot, 1);
     engine->busy_slots--;
     engine->end = engine->now;
-    engine->resident_ticks += (double)(engine->now - slot->dispatched_at) * engine->kernel->cluster_ctas;
+    engine->resident_ticks +=
+        (double)(engine->now - slot->dispatched_at) * engine->kernel->cluster_ctas;
     if (engine->sampling->ragged_loops)
         engine->skipped.longest_cluster_ticks =
-            TS_MAX(engine->skipped.longest_cluster_ticks, (double)(engine->now - slot->dispatched_at) + slot->skipped_ticks);
+            TS_MAX(engine->skipped.longest_cluster_ticks,
+                   (double)(engine->now - slot->dispatched_at) + slot->skipped_ticks);
     slot->skipped_ticks = 0;
     ts_dispatch_fill(engine, slot, ts_to_ticks(engine->machine->at[TS_KEY_LAUNCH_CTA_LATENCY]));
 }

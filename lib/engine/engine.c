@@ -12,17 +12,21 @@ static tilesim_status report_trouble(const ts_engine *engine, tilesim_error **er
     const ts_node *node = engine->misused;
     TS_TRY(ts_fault_report(&engine->fault, error));
     if (node)
-        return TS_BAD(node->syntax->where, "'%s' names %s %" PRId64 ", which does not exist; keep it from 0 to the count less 1",
-                      node->syntax->name, node->peer ? "peer or member" : "member", engine->misused_value);
+        return TS_BAD(
+            node->syntax->where,
+            "'%s' names %s %" PRId64 ", which does not exist; keep it from 0 to the count less 1",
+            node->syntax->name, node->peer ? "peer or member" : "member", engine->misused_value);
     if (engine->now > LATEST_TICKS)
-        return TS_BAD(engine->kernel->graph->loops[0].where, "overflow: the run takes over 2^50 cycles; use smaller sizes");
+        return TS_BAD(engine->kernel->graph->loops[0].where,
+                      "overflow: the run takes over 2^50 cycles; use smaller sizes");
     return TILESIM_OK;
 }
 
 static tilesim_status run_events(ts_engine *engine, tilesim_error **error) {
     const ts_launch_settings *settings = engine->settings;
     for (int i = 0; i < engine->slot_count; i++)
-        ts_dispatch_fill(engine, &engine->slots[i], ts_to_ticks(engine->machine->at[TS_KEY_LAUNCH_START]));
+        ts_dispatch_fill(engine, &engine->slots[i],
+                         ts_to_ticks(engine->machine->at[TS_KEY_LAUNCH_START]));
     for (unsigned events = 1; engine->events.count && engine->now <= LATEST_TICKS; events++) {
         ts_heap_entry event = ts_heap_pop(&engine->events);
         engine->now = event.key;
@@ -73,14 +77,15 @@ static void top_up(const ts_kernel *kernel, double capacity_bytes, ts_outcome *o
         double growth = 1 + granted * more[i];
         remnant.share *= growth;
         remnant.room_bytes *= growth;
-        remnant.dirty_bytes = fmin(remnant.dirty_bytes * growth, fmax(dirty[i], remnant.dirty_bytes));
+        remnant.dirty_bytes =
+            fmin(remnant.dirty_bytes * growth, fmax(dirty[i], remnant.dirty_bytes));
         ts_remnants_push(remnants, remnant, capacity_bytes + 1);
     }
 }
 
 /* `*trusted` is false if the sample proved unlike the rest of the kernel. */
-static tilesim_status run_once(ts_engine *engine, const ts_node_work *work, ts_outcome *outcome, bool *trusted,
-                               tilesim_error **error) {
+static tilesim_status run_once(ts_engine *engine, const ts_node_work *work, ts_outcome *outcome,
+                               bool *trusted, tilesim_error **error) {
     const ts_kernel *kernel = engine->kernel;
     const ts_machine *machine = engine->machine;
     const ts_remnants *before = engine->settings->remnants;
@@ -91,17 +96,22 @@ static tilesim_status run_once(ts_engine *engine, const ts_node_work *work, ts_o
     TS_NEW(kernel->arena, engine->tallies, kernel->node_count);
     if (sampled)
         TS_NEW(kernel->arena, engine->skipped.tallies, kernel->node_count);
-    TS_TRY(ts_l2_init(&engine->l2, machine, kernel, ts_most_executions(kernel) * engine->plan->program_count, sampled, error));
+    TS_TRY(ts_l2_init(&engine->l2, machine, kernel,
+                      ts_most_executions(kernel) * engine->plan->program_count, sampled, error));
     TS_TRY(ts_dispatch_init(engine, error));
     TS_TRY(run_events(engine, error));
 
-    *outcome = (ts_outcome){.ticks = (double)TS_MAX(engine->end, engine->dram.free_at), .tallies = engine->tallies,
-                            .dram_write_bytes = engine->written_back_bytes, .resident_ticks = engine->resident_ticks};
+    *outcome = (ts_outcome){.ticks = (double)TS_MAX(engine->end, engine->dram.free_at),
+                            .tallies = engine->tallies,
+                            .dram_write_bytes = engine->written_back_bytes,
+                            .resident_ticks = engine->resident_ticks};
     for (int i = 0; i < kernel->node_count; i++)
         if (!kernel->nodes[i].hidden)
-            outcome->simulated_executions += engine->tallies[i].of[TS_TALLY_EXECUTIONS] / ts_node_members(kernel, &kernel->nodes[i]);
+            outcome->simulated_executions += engine->tallies[i].of[TS_TALLY_EXECUTIONS] /
+                                             ts_node_members(kernel, &kernel->nodes[i]);
     TS_TRY(ts_l2_summarise(&engine->l2, kernel, &outcome->remnants, error));
-    *trusted = !sampled || ts_extrapolate(machine, kernel, engine->plan->costs, work, &engine->skipped, outcome);
+    *trusted = !sampled || ts_extrapolate(machine, kernel, engine->plan->costs, work,
+                                          &engine->skipped, outcome);
     if (sampled) {
         if (engine->l2.age_bytes <= engine->l2.capacity_bytes)
             top_up(kernel, engine->l2.capacity_bytes, outcome);
@@ -117,10 +127,12 @@ static tilesim_status run_once(ts_engine *engine, const ts_node_work *work, ts_o
 }
 
 tilesim_status ts_simulate_kernel(const ts_machine *machine, const ts_kernel *kernel,
-                                  const ts_launch_settings *settings, ts_outcome *outcome, tilesim_error **error) {
+                                  const ts_launch_settings *settings, ts_outcome *outcome,
+                                  tilesim_error **error) {
     ts_plan plan;
     TS_TRY(ts_plan_make(&plan, machine, kernel, settings->ignored, error));
-    double budget = settings->budget ? settings->budget : DEFAULT_BUDGET, visits = ts_most_executions(kernel);
+    double budget = settings->budget ? settings->budget : DEFAULT_BUDGET,
+           visits = ts_most_executions(kernel);
     ts_node_work *work = NULL;
     if (visits > (settings->exact ? (double)TS_MAX_EXECUTIONS : budget)) {
         TS_TRY(ts_count_work(kernel, &work, error));
@@ -134,11 +146,19 @@ tilesim_status ts_simulate_kernel(const ts_machine *machine, const ts_kernel *ke
             TS_TRY(ts_sampling_choose(&sampling, kernel, work, budget, error));
         bool hopeless = !sampling.active || sampling.visits > MOST_SAMPLED || visits > 0x1p62;
         if (hopeless && visits > (double)TS_MAX_EXECUTIONS)
-            return TS_BAD(kernel->graph->loops[0].where, "%.3g node executions are over the limit of 4e9 that can be "
-                          "simulated one by one; %s", visits, settings->exact ? "leave out --exact" : "no steady state appears, so use smaller sizes");
+            return TS_BAD(kernel->graph->loops[0].where,
+                          "%.3g node executions are over the limit of 4e9 that can be "
+                          "simulated one by one; %s",
+                          visits,
+                          settings->exact ? "leave out --exact"
+                                          : "no steady state appears, so use smaller sizes");
         if (settings->observer)
             settings->observer->observe(settings->observer, NULL);
-        ts_engine engine = {.machine = machine, .kernel = kernel, .settings = settings, .plan = &plan, .sampling = &sampling};
+        ts_engine engine = {.machine = machine,
+                            .kernel = kernel,
+                            .settings = settings,
+                            .plan = &plan,
+                            .sampling = &sampling};
         TS_TRY(run_once(&engine, work, outcome, &trusted, error));
     }
     return TILESIM_OK;

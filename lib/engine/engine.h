@@ -65,16 +65,20 @@ typedef struct {
 
 /* The outcome's arrays live in the kernel's arena. */
 tilesim_status ts_simulate_kernel(const ts_machine *machine, const ts_kernel *kernel,
-                                  const ts_launch_settings *settings, ts_outcome *outcome, tilesim_error **error);
+                                  const ts_launch_settings *settings, ts_outcome *outcome,
+                                  tilesim_error **error);
 
 /* From the tallies: the units' busy time, FLOPs, bytes and energy. */
-void ts_account(const ts_machine *machine, const ts_kernel *kernel, const ts_cost *costs, ts_outcome *outcome);
+void ts_account(const ts_machine *machine, const ts_kernel *kernel, const ts_cost *costs,
+                ts_outcome *outcome);
 /* The tallies that follow from the counted work alone, with no time and no misses. */
 void ts_tally_from_work(const ts_kernel *kernel, int node, ts_node_work work, ts_tally *tally);
 /* Both steps for a whole kernel. */
-tilesim_status ts_account_work(const ts_machine *machine, const ts_kernel *kernel, const ts_node_work *work, ts_cost **costs, ts_outcome *outcome, tilesim_error **error);
+tilesim_status ts_account_work(const ts_machine *machine, const ts_kernel *kernel,
+                               const ts_node_work *work, ts_cost **costs, ts_outcome *outcome,
+                               tilesim_error **error);
 /* A time that no run of the kernel beats, and a rough guess at the real one. */
-tilesim_status ts_bound_kernel(const ts_machine *machine, const ts_kernel *kernel, double *least_ticks,
-                               double *likely_ticks, tilesim_error **error);
+tilesim_status ts_bound_kernel(const ts_machine *machine, const ts_kernel *kernel,
+                               double *least_ticks, double *likely_ticks, tilesim_error **error);
 
 #endif

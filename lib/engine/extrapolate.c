@@ -8,18 +8,21 @@
 #define TOLERATED_MISMATCH 0.02
 
 /* A node's work, in ticks of its busiest unit, on a scale that makes nodes comparable. */
-static double load_of(const ts_machine *machine, const ts_node *node, const ts_cost *cost, const ts_tally *tally) {
+static double load_of(const ts_machine *machine, const ts_node *node, const ts_cost *cost,
+                      const ts_tally *tally) {
     double busiest = 0;
     for (int unit = 0; unit < TS_UNITS; unit++)
         busiest = fmax(busiest, cost->ticks[unit] * (unit < TS_SM_UNITS ? 1 : machine->sms));
     if (node->access)
-        return busiest * tally->of[TS_TALLY_BYTES] + TS_TICKS_PER_CYCLE * tally->of[TS_TALLY_EXECUTIONS];
+        return busiest * tally->of[TS_TALLY_BYTES] +
+               TS_TICKS_PER_CYCLE * tally->of[TS_TALLY_EXECUTIONS];
     return (busiest + cost->latency_ticks + 1) * tally->of[TS_TALLY_EXECUTIONS];
 }
 
 /* A first touch can happen only once to each byte. A sample sees too many or too few where its
  * windows cut across the tiles that CTAs share. */
-static void settle_first_misses(const ts_machine *machine, const ts_kernel *kernel, int tensor, ts_outcome *outcome) {
+static void settle_first_misses(const ts_machine *machine, const ts_kernel *kernel, int tensor,
+                                ts_outcome *outcome) {
     double first = 0, missed = 0, read = 0, bytes = ts_tensor_bytes(&kernel->tensors[tensor]);
     for (int i = 0; i < kernel->node_count; i++)
         if (kernel->nodes[i].op == TS_LOAD && kernel->nodes[i].access->tensor == tensor) {
@@ -27,13 +30,15 @@ static void settle_first_misses(const ts_machine *machine, const ts_kernel *kern
             missed += outcome->tallies[i].of[TS_TALLY_MISSED_BYTES];
             read += outcome->tallies[i].of[TS_TALLY_BYTES];
         }
-    bool stays = missed == first && 2 * bytes * machine->at[TS_KEY_L2_PARTITIONS] < machine->at[TS_KEY_L2_SIZE];
+    bool stays = missed == first &&
+                 2 * bytes * machine->at[TS_KEY_L2_PARTITIONS] < machine->at[TS_KEY_L2_SIZE];
     if (first < 0.6 * bytes || (first > 1.6 * bytes && !stays))
         return;
     double change = fmin(bytes, read - (missed - first)) / first - 1;
     for (int i = 0; i < kernel->node_count; i++)
         if (kernel->nodes[i].op == TS_LOAD && kernel->nodes[i].access->tensor == tensor)
-            outcome->tallies[i].of[TS_TALLY_MISSED_BYTES] += change * outcome->tallies[i].of[TS_TALLY_FIRST_MISSED_BYTES];
+            outcome->tallies[i].of[TS_TALLY_MISSED_BYTES] +=
+                change * outcome->tallies[i].of[TS_TALLY_FIRST_MISSED_BYTES];
 }
 
 bool ts_extrapolate(const ts_machine *machine, const ts_kernel *kernel, const ts_cost *costs,
@@ -57,9 +62,14 @@ bool ts_extrapolate(const ts_machine *machine, const ts_kernel *kernel, const ts
         ts_tally *tally = &outcome->tallies[i], whole = {{0}};
         const ts_tally *extra = &skipped->tallies[i];
         ts_tally_from_work(kernel, i, work[i], &whole);
-        double byte_scale = extra->of[TS_TALLY_BYTES] > 0 ? fmax(whole.of[TS_TALLY_BYTES] - tally->of[TS_TALLY_BYTES], 0) / extra->of[TS_TALLY_BYTES] : 0;
+        double byte_scale = extra->of[TS_TALLY_BYTES] > 0
+                                ? fmax(whole.of[TS_TALLY_BYTES] - tally->of[TS_TALLY_BYTES], 0) /
+                                      extra->of[TS_TALLY_BYTES]
+                                : 0;
         for (int kind = 0; kind < TS_TALLIES; kind++)
-            tally->of[kind] += extra->of[kind] * (kind >= TS_TALLY_BYTES && kernel->nodes[i].access ? byte_scale : scale);
+            tally->of[kind] +=
+                extra->of[kind] *
+                (kind >= TS_TALLY_BYTES && kernel->nodes[i].access ? byte_scale : scale);
         ts_tally_from_work(kernel, i, work[i], tally);
     }
     for (int tensor = 0; tensor < kernel->tensor_count; tensor++)

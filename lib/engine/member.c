@@ -13,7 +13,9 @@ static void load_frame(ts_engine *engine, ts_member *member, int loop, int depth
         return;
     level->framed = iteration;
     const ts_loop *shape = &engine->kernel->loops[loop];
-    int64_t value = shape->take ? level->taken : iteration + (iteration >= level->window.end ? level->window.skip : 0);
+    int64_t value = shape->take
+                        ? level->taken
+                        : iteration + (iteration >= level->window.end ? level->window.skip : 0);
     ts_loop_enter(shape, value, member->frame, &engine->fault);
 }
 
@@ -48,12 +50,14 @@ static void schedule(ts_engine *engine, ts_member *member) {
     ts_heap_push(&engine->events, TS_MAX(member->ready_at, engine->now), member->id);
 }
 
-static inline void post(ts_engine *engine, ts_member *member, ts_ticks issued_at, ts_ticks done_at, int64_t execution) {
+static inline void post(ts_engine *engine, ts_member *member, ts_ticks issued_at, ts_ticks done_at,
+                        int64_t execution) {
     const ts_step *step = member->step;
     const ts_level *level = &member->levels[step->depth];
     int64_t iteration = level->phase + level->step + step->ahead;
     for (const ts_post *target = step->posts; target < step->posts + step->post_count; target++) {
-        ts_mark *ring = &member->slot->marks[target->ring], *mark = &ring[1 + (iteration & target->mask)];
+        ts_mark *ring = &member->slot->marks[target->ring],
+                *mark = &ring[1 + (iteration & target->mask)];
         *mark = (ts_mark){iteration + 1, target->on_issue ? issued_at : done_at};
         if (engine->mark_executions)
             engine->mark_executions[mark - engine->marks] = execution;
@@ -69,14 +73,21 @@ static inline void post(ts_engine *engine, ts_member *member, ts_ticks issued_at
 
 static void observe(ts_engine *engine, ts_member *member, ts_timing timing) {
     const ts_step *step = member->step;
-    ts_execution execution = {
-        .node = step->node, .member = member->program->member, .sm = (int)(member->sm - engine->sms),
-        .slot = (int)(member->slot - engine->slots), .rank = member->program->rank,
-        .iteration = member->levels[step->depth].step + step->ahead,
-        .started_at = engine->now, .freed_at = timing.freed_at, .done_at = timing.done_at,
-        .cause = member->cause ? engine->mark_executions[member->cause - engine->marks] : member->last_execution,
-        .caused_by_edge = member->cause};
-    member->last_execution = engine->settings->observer->observe(engine->settings->observer, &execution);
+    ts_execution execution = {.node = step->node,
+                              .member = member->program->member,
+                              .sm = (int)(member->sm - engine->sms),
+                              .slot = (int)(member->slot - engine->slots),
+                              .rank = member->program->rank,
+                              .iteration = member->levels[step->depth].step + step->ahead,
+                              .started_at = engine->now,
+                              .freed_at = timing.freed_at,
+                              .done_at = timing.done_at,
+                              .cause = member->cause
+                                           ? engine->mark_executions[member->cause - engine->marks]
+                                           : member->last_execution,
+                              .caused_by_edge = member->cause};
+    member->last_execution =
+        engine->settings->observer->observe(engine->settings->observer, &execution);
     if (step->latest >= 0 && timing.done_at >= member->latest[step->latest])
         member->latest_executions[step->latest] = member->last_execution;
     if (timing.done_at >= member->slot->finished_at) {
@@ -90,11 +101,13 @@ static inline ts_timing run_and_tally(ts_engine *engine, ts_member *member, ts_t
     const ts_node *node = &engine->kernel->nodes[step->node];
     if (node->access || node->peer || step->varies)
         load_frame(engine, member, step->loop, step->depth, step->ahead);
-    ts_timing timing = node->access ? ts_execute_transfer(engine, member, tally) : ts_execute_on_chip(engine, member, tally);
+    ts_timing timing = node->access ? ts_execute_transfer(engine, member, tally)
+                                    : ts_execute_on_chip(engine, member, tally);
     ts_ticks held = timing.freed_at - engine->now, working = TS_MIN(timing.working, held);
     tally->of[TS_TALLY_WORKING] += (double)working;
     tally->of[TS_TALLY_WAITING_FOR_UNIT] += (double)(held - working);
-    tally->of[member->waited_on_order ? TS_TALLY_WAITING_ON_ORDER : TS_TALLY_WAITING_FOR_DATA] += (double)(engine->now - member->free_at);
+    tally->of[member->waited_on_order ? TS_TALLY_WAITING_ON_ORDER : TS_TALLY_WAITING_FOR_DATA] +=
+        (double)(engine->now - member->free_at);
     return timing;
 }
 
@@ -102,7 +115,8 @@ static inline ts_timing run_and_tally(ts_engine *engine, ts_member *member, ts_t
 static ts_timing run_weighted(ts_engine *engine, ts_member *member, double weight) {
     ts_tally own = {{0}};
     ts_timing timing = run_and_tally(engine, member, &own);
-    ts_tally *simulated = &engine->tallies[member->step->node], *skipped = &engine->skipped.tallies[member->step->node];
+    ts_tally *simulated = &engine->tallies[member->step->node],
+             *skipped = &engine->skipped.tallies[member->step->node];
     for (int kind = 0; kind < TS_TALLIES; kind++) {
         simulated->of[kind] += own.of[kind];
         skipped->of[kind] += own.of[kind] * (weight - 1);
@@ -118,11 +132,14 @@ static inline bool run_step(ts_engine *engine, ts_member *member) {
         ts_slot_reweigh(engine, member->slot, weight);
     if (member->skips) {
         bool exits = step->kind == TS_STEP_POST;
-        post(engine, member, engine->now, exits ? TS_MAX(engine->now, member->latest[step->latest]) : engine->now,
-             exits && engine->mark_executions ? member->latest_executions[step->latest] : member->last_execution);
+        post(engine, member, engine->now,
+             exits ? TS_MAX(engine->now, member->latest[step->latest]) : engine->now,
+             exits && engine->mark_executions ? member->latest_executions[step->latest]
+                                              : member->last_execution);
         return true;
     }
-    ts_timing timing = weight == 1 ? run_and_tally(engine, member, &engine->tallies[step->node]) : run_weighted(engine, member, weight);
+    ts_timing timing = weight == 1 ? run_and_tally(engine, member, &engine->tallies[step->node])
+                                   : run_weighted(engine, member, weight);
     member->free_at = timing.freed_at;
     if (engine->mark_executions)
         observe(engine, member, timing);
@@ -177,7 +194,8 @@ static inline bool begin_step(ts_engine *engine, ts_member *member) {
 }
 
 static void wake_drawers(ts_engine *engine, ts_slot *slot) {
-    for (; slot->draw_waiters; slot->draw_waiters = engine->members[slot->draw_waiters - 1].next_waiter)
+    for (; slot->draw_waiters;
+         slot->draw_waiters = engine->members[slot->draw_waiters - 1].next_waiter)
         schedule(engine, &engine->members[slot->draw_waiters - 1]);
 }
 
@@ -199,7 +217,8 @@ static bool draw(ts_engine *engine, ts_member *member, int64_t number, ts_level 
         slot->draws[at].weight = 1;
         slot->draws[at].item = engine->next_taken++;
         if (engine->sampling->items_are_taken)
-            slot->draws[at].item = ts_sample_item(engine->sampling, slot->draws[at].item, &slot->draws[at].weight);
+            slot->draws[at].item =
+                ts_sample_item(engine->sampling, slot->draws[at].item, &slot->draws[at].weight);
         slot->draws[at].unread = engine->take_readers;
         slot->draw_count++;
     }
@@ -228,12 +247,17 @@ static void enter_loop(ts_engine *engine, ts_member *member) {
     }
     load_frame(engine, member, loop->parent, step->depth - 1, 0);
     int64_t trips = TS_MAX(ts_eval(loop->bound, member->frame, &engine->fault), 0);
-    const ts_loop_sampling *sampled = engine->sampling->active ? &engine->sampling->loops[step->loop] : NULL;
+    const ts_loop_sampling *sampled =
+        engine->sampling->active ? &engine->sampling->loops[step->loop] : NULL;
     ts_sample_window window = sampled ? ts_sample_loop(sampled, trips) : whole_loop;
     if (window.skip && sampled->innermost && member->paces)
         member->slot->entered_at = engine->now + 1;
-    *level = (ts_level){.step = -step->ahead - 1, .trips = trips - window.skip, .phase = member->phases[step->loop],
-                        .framed = -1, .window = window, .weight = outer->weight};
+    *level = (ts_level){.step = -step->ahead - 1,
+                        .trips = trips - window.skip,
+                        .phase = member->phases[step->loop],
+                        .framed = -1,
+                        .window = window,
+                        .weight = outer->weight};
     member->phases[step->loop] += level->trips;
     if (!trips || (step->selective && !has_part_in(engine, member, step)))
         level->step = level->trips - 1;
@@ -254,7 +278,8 @@ static inline bool next_iteration(ts_engine *engine, ts_member *member) {
     } else {
         more = ++level->step < level->trips;
         if (level->step == level->window.first || level->step == level->window.end)
-            level->weight = level[-1].weight * (level->step == level->window.first ? level->window.weight : 1);
+            level->weight =
+                level[-1].weight * (level->step == level->window.first ? level->window.weight : 1);
     }
     member->step += more ? step->jump + 1 : 1;
     return true;
@@ -264,7 +289,8 @@ static void finish(ts_engine *engine, ts_member *member) {
     ts_slot *slot = member->slot;
     slot->finished_at = TS_MAX(slot->finished_at, TS_MAX(member->horizon, member->free_at));
     if (--slot->running == 0)
-        ts_heap_push(&engine->events, TS_MAX(slot->finished_at, engine->now), engine->member_count + (slot - engine->slots));
+        ts_heap_push(&engine->events, TS_MAX(slot->finished_at, engine->now),
+                     engine->member_count + (slot - engine->slots));
 }
 
 void ts_member_advance(ts_engine *engine, ts_member *member) {

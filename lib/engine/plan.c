@@ -39,27 +39,36 @@ static bool is_implied(const ts_kernel *kernel, const ts_edge *edge) {
 
 static bool is_ignored(const ts_kernel *kernel, const ts_edge *edge, ts_ignored_edges ignored) {
     bool crosses = kernel->nodes[edge->tail].group != kernel->nodes[edge->head].group || edge->turn;
-    return edge->order && (ignored == TS_IGNORE_ORDER || (ignored == TS_IGNORE_CROSS_GROUP && crosses));
+    return edge->order &&
+           (ignored == TS_IGNORE_ORDER || (ignored == TS_IGNORE_CROSS_GROUP && crosses));
 }
 
-static bool is_fixed_within(const ts_code *code, int depth) { return code->depends < 2 * ts_loop_bit(depth); }
+static bool is_fixed_within(const ts_code *code, int depth) {
+    return code->depends < 2 * ts_loop_bit(depth);
+}
 
-static tilesim_status find_signals(lowering *state, ts_ignored_edges ignored, tilesim_error **error) {
+static tilesim_status find_signals(lowering *state, ts_ignored_edges ignored,
+                                   tilesim_error **error) {
     const ts_kernel *kernel = state->kernel;
     for (int i = 0; i < kernel->edge_count; i++) {
         const ts_edge *edge = &kernel->edges[i];
         const ts_node *tail = &kernel->nodes[edge->tail];
         state->first_edge[edge->head + 1]++;
-        if (is_implied(kernel, edge) || is_ignored(kernel, edge, ignored) || (edge->distance && !edge->loop))
+        if (is_implied(kernel, edge) || is_ignored(kernel, edge, ignored) ||
+            (edge->distance && !edge->loop))
             continue;
         signal *found = state->signals_of_node[edge->tail];
         while (found && (found->loop != edge->loop || found->on_issue != edge->on_issue))
             found = found->next;
         if (!found) {
             TS_NEW(kernel->arena, found, 1);
-            *found = (signal){.next = state->signals_of_node[edge->tail], .loop = edge->loop, .on_issue = edge->on_issue,
+            *found = (signal){.next = state->signals_of_node[edge->tail],
+                              .loop = edge->loop,
+                              .on_issue = edge->on_issue,
                               .mask = edge->loop ? SHORTEST_RING - 1 : 0,
-                              .shared = tail->selector && is_fixed_within(tail->selector, kernel->loops[edge->loop].depth)};
+                              .shared =
+                                  tail->selector &&
+                                  is_fixed_within(tail->selector, kernel->loops[edge->loop].depth)};
             state->signals_of_node[edge->tail] = found;
         }
         while (edge->loop && found->mask <= edge->distance + tail->ahead)
@@ -71,9 +80,12 @@ static tilesim_status find_signals(lowering *state, ts_ignored_edges ignored, ti
         state->first_edge[node + 1] += state->first_edge[node];
         for (signal *each = state->signals_of_node[node]; each; each = each->next) {
             each->first_ring = (int)marks;
-            marks += (each->mask + 2) * (each->shared ? 1 : kernel->groups[kernel->nodes[node].group].members);
+            marks += (each->mask + 2) *
+                     (each->shared ? 1 : kernel->groups[kernel->nodes[node].group].members);
             if (marks * kernel->cluster_ctas > TS_MAX_STATE_BYTES / (int64_t)sizeof(ts_mark))
-                return TS_BAD(kernel->graph->loops[0].where, "a cluster's counters are over the limit of 2 GiB; use fewer nodes or stages");
+                return TS_BAD(
+                    kernel->graph->loops[0].where,
+                    "a cluster's counters are over the limit of 2 GiB; use fewer nodes or stages");
         }
     }
     state->cta_marks = (int)marks;
@@ -82,39 +94,51 @@ static tilesim_status find_signals(lowering *state, ts_ignored_edges ignored, ti
 }
 
 static int32_t ring_of(const lowering *state, const signal *source, int rank, int member) {
-    return rank * state->cta_marks + source->first_ring + (source->shared ? 0 : member * (source->mask + 2));
+    return rank * state->cta_marks + source->first_ring +
+           (source->shared ? 0 : member * (source->mask + 2));
 }
 
-static tilesim_status add_post(lowering *state, ts_step *step, const signal *target, tilesim_error **error) {
+static tilesim_status add_post(lowering *state, ts_step *step, const signal *target,
+                               tilesim_error **error) {
     int32_t ring = ring_of(state, target, state->program->rank, state->program->member);
     step->posts[step->post_count++] = (ts_post){ring, target->mask, target->on_issue};
-    bool may_overtake = target->shared || (!target->on_issue && ts_is_asynchronous(&state->kernel->nodes[step->node]));
+    bool may_overtake = target->shared || (!target->on_issue &&
+                                           ts_is_asynchronous(&state->kernel->nodes[step->node]));
     if (!target->loop || !may_overtake)
         return TILESIM_OK;
     step->own_waits++;
     TS_PUSH(state->kernel->arena, step->waits, step->wait_count,
-            (ts_wait){ring, target->mask, step->depth, step->ahead - target->mask - 1, 0, step->node, true});
+            (ts_wait){ring, target->mask, step->depth, step->ahead - target->mask - 1, 0,
+                      step->node, true});
     return TILESIM_OK;
 }
 
-static tilesim_status add_waits(lowering *state, ts_step *step, const ts_edge *edge, const signal *source, tilesim_error **error) {
+static tilesim_status add_waits(lowering *state, ts_step *step, const ts_edge *edge,
+                                const signal *source, tilesim_error **error) {
     const ts_kernel *kernel = state->kernel;
     const ts_program *program = state->program;
     int group = kernel->nodes[edge->tail].group, members = kernel->groups[group].members;
     int first = source->shared || edge->joins_all ? 0 : program->member;
     int last = edge->joins_all && !source->shared ? members - 1 : first;
-    ts_wait wait = {.mask = source->mask, .depth = kernel->loops[edge->loop].depth, .tail = edge->tail, .order = edge->order,
+    ts_wait wait = {.mask = source->mask,
+                    .depth = kernel->loops[edge->loop].depth,
+                    .tail = edge->tail,
+                    .order = edge->order,
                     .offset = (edge->loop == step->loop ? step->ahead : 0) - edge->distance};
     if (edge->turn) {
         first = last = (program->member + members - 1) % members;
         wait.offset -= program->member == 0;
     }
     for (int rank = 0; rank < kernel->cluster_ctas; rank++)
-        for (int member = first; member <= last && ts_kernel_ranks_meet(kernel, rank, program->rank, edge->across); member++) {
-            bool own = group == program->group && (member == program->member || (source->shared && edge->on_issue));
+        for (int member = first;
+             member <= last && ts_kernel_ranks_meet(kernel, rank, program->rank, edge->across);
+             member++) {
+            bool own = group == program->group &&
+                       (member == program->member || (source->shared && edge->on_issue));
             wait.ring = ring_of(state, source, rank, member);
             /* Data that crosses to another SM has paid for the trip already. */
-            bool travels = rank != program->rank && !kernel->nodes[edge->tail].access && !kernel->nodes[edge->tail].peer;
+            bool travels = rank != program->rank && !kernel->nodes[edge->tail].access &&
+                           !kernel->nodes[edge->tail].peer;
             wait.latency = ts_to_ticks((own ? 0 : state->machine->at[TS_KEY_SM_SIGNAL_LATENCY]) +
                                        (travels ? state->machine->at[TS_KEY_NOC_LATENCY] : 0));
             TS_PUSH(kernel->arena, step->waits, step->wait_count, wait);
@@ -127,18 +151,24 @@ static tilesim_status add_charges(lowering *state, ts_step *step, tilesim_error 
     const ts_node *node = &kernel->nodes[step->node];
     const ts_cost *cost = &state->plan->costs[step->node];
     int lanes = state->plan->lanes, warps = kernel->groups[node->group].warps;
-    step->lanes = ts_uses_own_sub_cores(node) ? TS_MIN(lanes, (int)ts_cdiv((int64_t)warps * lanes, TS_SUB_CORES)) : lanes;
+    step->lanes = ts_uses_own_sub_cores(node)
+                      ? TS_MIN(lanes, (int)ts_cdiv((int64_t)warps * lanes, TS_SUB_CORES))
+                      : lanes;
     double longest = cost->least_ticks;
     for (int unit = 0; unit < TS_UNIT_NOC && !node->access; unit++)
-        longest = fmax(longest, cost->ticks[unit] * (unit < TS_SUB_CORE_UNITS ? (double)lanes / step->lanes : 1));
+        longest = fmax(longest, cost->ticks[unit] *
+                                    (unit < TS_SUB_CORE_UNITS ? (double)lanes / step->lanes : 1));
     /* Warps take turns instruction by instruction, so a long run must not shut others out. */
     step->slices = 1;
     if (node->price && state->has_rivals)
-        step->slices = (int)fmax(1, fmin(MOST_SLICES, longest / (SLICE_CYCLES * TS_TICKS_PER_CYCLE)));
+        step->slices =
+            (int)fmax(1, fmin(MOST_SLICES, longest / (SLICE_CYCLES * TS_TICKS_PER_CYCLE)));
     for (int unit = 0; unit < TS_UNIT_NOC && !node->access; unit++) {
-        double ticks = cost->ticks[unit] * (unit < TS_SUB_CORE_UNITS ? (double)lanes / step->lanes : 1) / step->slices;
+        double ticks = cost->ticks[unit] *
+                       (unit < TS_SUB_CORE_UNITS ? (double)lanes / step->lanes : 1) / step->slices;
         if (ticks > 0)
-            TS_PUSH(kernel->arena, step->charges, step->charge_count, (ts_charge){(ts_unit)unit, ts_to_ticks(ticks)});
+            TS_PUSH(kernel->arena, step->charges, step->charge_count,
+                    (ts_charge){(ts_unit)unit, ts_to_ticks(ticks)});
     }
     step->least = ts_to_ticks(cost->least_ticks / step->slices);
     step->issue = ts_to_ticks(cost->issue_ticks);
@@ -149,14 +179,18 @@ static tilesim_status add_charges(lowering *state, ts_step *step, tilesim_error 
 
 static void take_part(const lowering *state, const ts_node *node, ts_step *step) {
     const ts_access *access = node->access;
-    int members = ts_node_members(state->kernel, node), part = node->selector ? 0 : state->program->member;
+    int members = ts_node_members(state->kernel, node),
+        part = node->selector ? 0 : state->program->member;
     if (access->multicast_axis >= 0)
-        part += members * ts_kernel_rank_along(state->kernel, state->program->rank, access->multicast_axis);
-    step->part_length = ts_cdiv(access->extent[access->split_dimension], (int64_t)members * ts_node_multicast(state->kernel, node));
+        part += members *
+                ts_kernel_rank_along(state->kernel, state->program->rank, access->multicast_axis);
+    step->part_length = ts_cdiv(access->extent[access->split_dimension],
+                                (int64_t)members * ts_node_multicast(state->kernel, node));
     step->part_offset = part * step->part_length;
     int64_t extent = access->extent[access->split_dimension];
     if (node->op == TS_LOAD && node->via == TS_TMA)
-        step->filled_elements = node->rows * node->columns / extent * ts_clip(step->part_offset, step->part_length, extent);
+        step->filled_elements = node->rows * node->columns / extent *
+                                ts_clip(step->part_offset, step->part_length, extent);
 }
 
 static tilesim_status add_step(lowering *state, ts_step step, tilesim_error **error) {
@@ -167,8 +201,14 @@ static tilesim_status add_step(lowering *state, ts_step step, tilesim_error **er
 static tilesim_status lower_node(lowering *state, int index, tilesim_error **error) {
     const ts_kernel *kernel = state->kernel;
     const ts_node *node = &kernel->nodes[index];
-    ts_step step = {.kind = TS_STEP_NODE, .depth = kernel->loops[node->loop].depth, .ahead = node->ahead, .node = index,
-                    .loop = node->loop, .when = node->when, .selector = node->selector, .latest = -1,
+    ts_step step = {.kind = TS_STEP_NODE,
+                    .depth = kernel->loops[node->loop].depth,
+                    .ahead = node->ahead,
+                    .node = index,
+                    .loop = node->loop,
+                    .when = node->when,
+                    .selector = node->selector,
+                    .latest = -1,
                     .asynchronous = ts_is_asynchronous(node)};
     for (int i = 0; i < node->factor_count; i++)
         step.varies |= !ts_is_constant(node->factors[i]);
@@ -190,10 +230,14 @@ static tilesim_status add_exit_posts(lowering *state, int enter, int next, tiles
     int parent = state->kernel->loops[state->program->steps[enter].loop].parent;
     for (int at = enter + 1; at < next; at++) {
         int node = state->program->steps[at].node;
-        for (const signal *target = state->signals_of_node[node]; target && state->program->steps[at].kind == TS_STEP_NODE; target = target->next) {
+        for (const signal *target = state->signals_of_node[node];
+             target && state->program->steps[at].kind == TS_STEP_NODE; target = target->next) {
             if (target->loop != parent)
                 continue;
-            ts_step post = {.kind = TS_STEP_POST, .depth = state->kernel->loops[parent].depth, .node = node, .loop = parent,
+            ts_step post = {.kind = TS_STEP_POST,
+                            .depth = state->kernel->loops[parent].depth,
+                            .node = node,
+                            .loop = parent,
                             .selector = target->shared ? state->kernel->nodes[node].selector : NULL,
                             .latest = state->latest_of_node[node]};
             TS_TRY(add_post(state, &post, target, error));
@@ -210,11 +254,13 @@ static tilesim_status lower_loop(lowering *state, int index, tilesim_error **err
     const ts_kernel *kernel = state->kernel;
     const ts_loop *loop = &kernel->loops[index];
     const ts_items *items = &loop->programs[state->program->group];
-    ts_step step = {.kind = TS_STEP_ENTER, .depth = loop->depth, .loop = index, .selective = !loop->take};
+    ts_step step = {
+        .kind = TS_STEP_ENTER, .depth = loop->depth, .loop = index, .selective = !loop->take};
     for (int i = 0; i < items->count; i++) {
         const ts_node *node = items->items[i] >= 0 ? &kernel->nodes[items->items[i]] : NULL;
         step.ahead = TS_MAX(step.ahead, node ? node->ahead : 0);
-        step.selective &= node && node->selector && is_fixed_within(node->selector, loop->depth - 1);
+        step.selective &=
+            node && node->selector && is_fixed_within(node->selector, loop->depth - 1);
     }
     state->plan->depth = TS_MAX(state->plan->depth, loop->depth);
     int enter = state->program->step_count;
@@ -231,7 +277,8 @@ static tilesim_status lower_loop(lowering *state, int index, tilesim_error **err
 static tilesim_status lower_body(lowering *state, int loop, tilesim_error **error) {
     const ts_items *items = &state->kernel->loops[loop].programs[state->program->group];
     for (int i = 0; i < items->count; i++)
-        TS_TRY(items->items[i] >= 0 ? lower_node(state, items->items[i], error) : lower_loop(state, -items->items[i], error));
+        TS_TRY(items->items[i] >= 0 ? lower_node(state, items->items[i], error)
+                                    : lower_loop(state, -items->items[i], error));
     return TILESIM_OK;
 }
 
@@ -239,9 +286,12 @@ static tilesim_status lower_cta(lowering *state, int rank, tilesim_error **error
     const ts_kernel *kernel = state->kernel;
     ts_plan *plan = state->plan;
     for (int group = 0, warp = 0; group < kernel->group_count; group++)
-        for (int member = 0; member < kernel->groups[group].members && kernel->loops->programs[group].count; member++) {
-            TS_PUSH(kernel->arena, plan->programs, plan->program_count,
-                    (ts_program){.rank = rank, .group = group, .member = member, .first_warp = warp});
+        for (int member = 0;
+             member < kernel->groups[group].members && kernel->loops->programs[group].count;
+             member++) {
+            TS_PUSH(
+                kernel->arena, plan->programs, plan->program_count,
+                (ts_program){.rank = rank, .group = group, .member = member, .first_warp = warp});
             state->program = &plan->programs[plan->program_count - 1];
             warp += kernel->groups[group].warps;
             TS_TRY(lower_body(state, 0, error));
@@ -264,10 +314,12 @@ static void choose_lanes(lowering *state) {
         if (group->warps < TS_SUB_CORES)
             state->plan->lanes = TS_MAX(state->plan->lanes, group->warps == 2 ? 2 : 4);
     }
-    state->has_rivals = members > 1 || (kernel->occupancy.ctas_per_sm > 1 && kernel->ctas > state->machine->sms);
+    state->has_rivals =
+        members > 1 || (kernel->occupancy.ctas_per_sm > 1 && kernel->ctas > state->machine->sms);
 }
 
-tilesim_status ts_plan_costs(const ts_machine *machine, const ts_kernel *kernel, ts_cost **costs, tilesim_error **error) {
+tilesim_status ts_plan_costs(const ts_machine *machine, const ts_kernel *kernel, ts_cost **costs,
+                             tilesim_error **error) {
     TS_NEW(kernel->arena, *costs, kernel->node_count);
     for (int i = 0; i < kernel->node_count; i++)
         ts_cost_of(machine, kernel, &kernel->nodes[i], &(*costs)[i]);
@@ -281,8 +333,11 @@ tilesim_status ts_plan_make(ts_plan *plan, const ts_machine *machine, const ts_k
     double members = 0;
     for (int i = 0; i < kernel->node_count; i++)
         members += kernel->groups[kernel->nodes[i].group].members;
-    if ((members * sizeof(ts_step) + (double)kernel->edge_count * sizeof(ts_wait)) * kernel->cluster_ctas > (double)TS_MAX_STATE_BYTES)
-        return TS_BAD(kernel->graph->loops[0].where, "a cluster's program is over the limit of 2 GiB; roll repeats into a loop");
+    if ((members * sizeof(ts_step) + (double)kernel->edge_count * sizeof(ts_wait)) *
+            kernel->cluster_ctas >
+        (double)TS_MAX_STATE_BYTES)
+        return TS_BAD(kernel->graph->loops[0].where,
+                      "a cluster's program is over the limit of 2 GiB; roll repeats into a loop");
     TS_NEW(kernel->arena, state.signals_of_node, kernel->node_count);
     TS_NEW(kernel->arena, state.signal_of_edge, kernel->edge_count);
     TS_NEW(kernel->arena, state.first_edge, kernel->node_count + 1);

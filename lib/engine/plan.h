@@ -58,7 +58,7 @@ typedef struct ts_step {
     int charge_count, slices, lanes;
     ts_ticks least, issue, latency, service;
     int64_t part_offset, part_length; /* of a load's or store's tile */
-    int64_t filled_elements; /* of that part, if TMA pads it with zeros; else 0 */
+    int64_t filled_elements;          /* of that part, if TMA pads it with zeros; else 0 */
 } ts_step;
 
 typedef struct {
@@ -72,15 +72,16 @@ typedef struct {
     ts_program *programs;
     int program_count;
     int mark_count;
-    int depth; /* of the deepest loop */
-    int lanes; /* 1, 2 or 4: how finely the sub-cores must be told apart */
+    int depth;      /* of the deepest loop */
+    int lanes;      /* 1, 2 or 4: how finely the sub-cores must be told apart */
     ts_cost *costs; /* per node */
 } ts_plan;
 
 /* Which edges the run leaves out, to show what they are worth. */
 typedef enum { TS_IGNORE_NONE, TS_IGNORE_ORDER, TS_IGNORE_CROSS_GROUP } ts_ignored_edges;
 
-tilesim_status ts_plan_costs(const ts_machine *machine, const ts_kernel *kernel, ts_cost **costs, tilesim_error **error);
+tilesim_status ts_plan_costs(const ts_machine *machine, const ts_kernel *kernel, ts_cost **costs,
+                             tilesim_error **error);
 tilesim_status ts_plan_make(ts_plan *plan, const ts_machine *machine, const ts_kernel *kernel,
                             ts_ignored_edges ignored, tilesim_error **error);
 

@@ -3,31 +3,39 @@
 
 #include <string.h>
 
-tilesim_status ts_request_init(ts_arena *arena, const tilesim_graph *graph, const tilesim_arch *arch,
-                               const tilesim_options *options, ts_request *request, tilesim_error **error) {
+tilesim_status ts_request_init(ts_arena *arena, const tilesim_graph *graph,
+                               const tilesim_arch *arch, const tilesim_options *options,
+                               ts_request *request, tilesim_error **error) {
     const double *numbers = options->numbers;
-    *request = (ts_request){.graph = graph, .arch = arch, .exact = numbers[TS_OPTION_EXACT], .warm = numbers[TS_OPTION_CACHE],
-                            .clock_hz = numbers[TS_OPTION_CLOCK] * 1e6, .launch = (ts_launch_mode)numbers[TS_OPTION_LAUNCH],
+    *request = (ts_request){.graph = graph,
+                            .arch = arch,
+                            .exact = numbers[TS_OPTION_EXACT],
+                            .warm = numbers[TS_OPTION_CACHE],
+                            .clock_hz = numbers[TS_OPTION_CLOCK] * 1e6,
+                            .launch = (ts_launch_mode)numbers[TS_OPTION_LAUNCH],
                             .copies = (int)ts_option_or(options, TS_OPTION_COPIES, 1),
-                            .ignored = (ts_ignored_edges)numbers[TS_OPTION_IGNORE_EDGES], .cancel = options->cancel};
+                            .ignored = (ts_ignored_edges)numbers[TS_OPTION_IGNORE_EDGES],
+                            .cancel = options->cancel};
     if (!options->texts[TS_OPTION_CACHE])
         request->warm = request->launch >= TS_LAUNCH_STREAM;
     TS_NEW(arena, request->params, graph->param_count);
     return TILESIM_OK;
 }
 
-tilesim_status ts_request_define(ts_arena *arena, ts_request *request, const char *name, const char *value,
-                                 ts_where where, tilesim_error **error) {
+tilesim_status ts_request_define(ts_arena *arena, ts_request *request, const char *name,
+                                 const char *value, ts_where where, tilesim_error **error) {
     int param;
     TS_TRY(ts_graph_find_param(request->graph, name, where, &param, error));
     return ts_parse_value(arena, name, value, where, &request->params[param], error);
 }
 
-tilesim_status ts_request_make(ts_arena *arena, const tilesim_graph *graph, const tilesim_arch *arch,
-                               const tilesim_options *options, ts_request *request, tilesim_error **error) {
+tilesim_status ts_request_make(ts_arena *arena, const tilesim_graph *graph,
+                               const tilesim_arch *arch, const tilesim_options *options,
+                               ts_request *request, tilesim_error **error) {
     TS_TRY(ts_request_init(arena, graph, arch, options, request, error));
     for (int i = 0; i < options->definitions.count; i++)
-        TS_TRY(ts_request_define(arena, request, options->definitions.items[i].name, options->definitions.items[i].value, TS_NOWHERE, error));
+        TS_TRY(ts_request_define(arena, request, options->definitions.items[i].name,
+                                 options->definitions.items[i].value, TS_NOWHERE, error));
     if (!options->overrides.count)
         return TILESIM_OK;
     tilesim_arch *changed;

@@ -4,7 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Unless it is launched alone, a kernel is taken to run about this often in a row, as in a benchmark. */
+/* Unless it is launched alone, a kernel is taken to run about this often in a row, as in a
+ * benchmark. */
 enum { BENCHMARK_REPEATS = 10 };
 
 /* A unit below this share of its time is not what holds the kernel back. */
@@ -15,8 +16,8 @@ static ts_power_demand demand_of(const ts_machine *machine, const ts_outcome *to
     for (int unit = 0; unit < TS_UNIT_DRAM; unit++)
         on_chip = fmax(on_chip, total->busy_ticks[unit]);
     double slack = fmax(total->busy_ticks[TS_UNIT_DRAM] - on_chip, 0);
-    return (ts_power_demand){ts_seconds(machine, total->ticks), total->core_joules, total->dram_joules,
-                             total->ticks > 0 ? slack / total->ticks : 0};
+    return (ts_power_demand){ts_seconds(machine, total->ticks), total->core_joules,
+                             total->dram_joules, total->ticks > 0 ? slack / total->ticks : 0};
 }
 
 /* What an instance finds in L2 when `copies` of it, each on its own operands, go round. */
@@ -31,28 +32,37 @@ static ts_remnants after_other_copies(const ts_remnants *own, int copies, double
     return found;
 }
 
-static tilesim_status run_passes(tilesim_result *result, ts_choices *own_choices, tilesim_error **error) {
+static tilesim_status run_passes(tilesim_result *result, ts_choices *own_choices,
+                                 tilesim_error **error) {
     ts_request request = result->request;
     ts_pass *pass = &result->pass;
-    double boost_hz = ts_arch_number(request.arch, TS_KEY_SM_CLOCK), clock_hz = request.clock_hz ? request.clock_hz : boost_hz;
+    double boost_hz = ts_arch_number(request.arch, TS_KEY_SM_CLOCK),
+           clock_hz = request.clock_hz ? request.clock_hz : boost_hz;
     if (!request.choices)
         request.choices = own_choices;
     ts_machine_init(&result->machine, request.arch, clock_hz);
     /* A pass that only warms L2 need not be fine. */
-    TS_TRY(ts_run_pass(&result->arena, &request, &result->machine, request.warm && !request.exact ? TS_PASS_SCREENS : TS_PASS_SIMULATES, pass, error));
-    double repeats = request.launch == TS_LAUNCH_SINGLE ? 1 : (double)BENCHMARK_REPEATS * request.copies;
+    TS_TRY(ts_run_pass(&result->arena, &request, &result->machine,
+                       request.warm && !request.exact ? TS_PASS_SCREENS : TS_PASS_SIMULATES, pass,
+                       error));
+    double repeats =
+        request.launch == TS_LAUNCH_SINGLE ? 1 : (double)BENCHMARK_REPEATS * request.copies;
     if (!request.clock_hz)
-        clock_hz = ts_sustained_clock_hz(request.arch, demand_of(&result->machine, &pass->total), request.sustained ? INFINITY : repeats);
+        clock_hz = ts_sustained_clock_hz(request.arch, demand_of(&result->machine, &pass->total),
+                                         request.sustained ? INFINITY : repeats);
     if (request.warm || clock_hz != result->machine.clock_hz) {
         ts_remnants found = {0};
         if (request.warm)
-            found = after_other_copies(&pass->remnants, request.copies, result->machine.at[TS_KEY_L2_SIZE]);
+            found = after_other_copies(&pass->remnants, request.copies,
+                                       result->machine.at[TS_KEY_L2_SIZE]);
         *pass = (ts_pass){.remnants = found};
         ts_machine_init(&result->machine, request.arch, clock_hz);
-        TS_TRY(ts_run_pass(&result->arena, &request, &result->machine, TS_PASS_SIMULATES, pass, error));
+        TS_TRY(ts_run_pass(&result->arena, &request, &result->machine, TS_PASS_SIMULATES, pass,
+                           error));
     }
     pass->total.ticks = ceil(pass->total.ticks / TS_TICKS_PER_CYCLE) * TS_TICKS_PER_CYCLE;
-    result->joules = ts_energy_joules(request.arch, demand_of(&result->machine, &pass->total), fmin(clock_hz, boost_hz));
+    result->joules = ts_energy_joules(request.arch, demand_of(&result->machine, &pass->total),
+                                      fmin(clock_hz, boost_hz));
     return TILESIM_OK;
 }
 
@@ -83,7 +93,8 @@ tilesim_status ts_run_time_us(const ts_request *request, double *time_us, tilesi
     return TILESIM_OK;
 }
 
-static tilesim_status note_unused_keys(tilesim_result *result, const tilesim_options *options, tilesim_error **error) {
+static tilesim_status note_unused_keys(tilesim_result *result, const tilesim_options *options,
+                                       tilesim_error **error) {
     for (int i = 0; i < options->overrides.count; i++) {
         const char *key = options->overrides.items[i].name;
         if (ts_usage_covers(&result->pass.usage, &result->arch, key))
@@ -94,8 +105,9 @@ static tilesim_status note_unused_keys(tilesim_result *result, const tilesim_opt
     return TILESIM_OK;
 }
 
-tilesim_status tilesim_simulate(const tilesim_graph *graph, const tilesim_arch *arch, const tilesim_options *options,
-                                tilesim_result **result, tilesim_error **error) {
+tilesim_status tilesim_simulate(const tilesim_graph *graph, const tilesim_arch *arch,
+                                const tilesim_options *options, tilesim_result **result,
+                                tilesim_error **error) {
     ts_arena arena = {0};
     ts_request request;
     *result = NULL;
@@ -124,7 +136,8 @@ void tilesim_result_destroy(tilesim_result *result) {
 }
 
 double ts_share_of_sms(const ts_machine *machine, const ts_kernel *kernel) {
-    int usable = kernel->occupancy.resident_clusters / kernel->occupancy.ctas_per_sm * kernel->cluster_ctas;
+    int usable =
+        kernel->occupancy.resident_clusters / kernel->occupancy.ctas_per_sm * kernel->cluster_ctas;
     return fmin((double)kernel->ctas, usable) / machine->sms;
 }
 
@@ -145,8 +158,11 @@ int ts_bottleneck(const ts_outcome *outcome, double share_of_sms) {
 int ts_result_bottleneck(const tilesim_result *result) {
     double ticks[TS_UNITS + 1] = {0};
     int longest = 0;
-    for (const ts_launch *launch = result->pass.launches; launch < result->pass.launches + result->pass.launch_count; launch++) {
-        ticks[1 + ts_bottleneck(&launch->outcome, ts_share_of_sms(&result->machine, launch->kernel))] += launch->times * launch->outcome.ticks;
+    for (const ts_launch *launch = result->pass.launches;
+         launch < result->pass.launches + result->pass.launch_count; launch++) {
+        ticks[1 +
+              ts_bottleneck(&launch->outcome, ts_share_of_sms(&result->machine, launch->kernel))] +=
+            launch->times * launch->outcome.ticks;
         ticks[0] += launch->times * launch->gap_ticks;
     }
     for (int i = 1; i <= TS_UNITS; i++)
@@ -154,14 +170,30 @@ int ts_result_bottleneck(const tilesim_result *result) {
     return longest - 1;
 }
 
-double tilesim_result_time_us(const tilesim_result *result) { return ts_microseconds(&result->machine, result->pass.total.ticks); }
-double tilesim_result_cycles(const tilesim_result *result) { return result->pass.total.ticks / TS_TICKS_PER_CYCLE; }
-double tilesim_result_clock_mhz(const tilesim_result *result) { return result->machine.clock_hz / 1e6; }
-double tilesim_result_energy_j(const tilesim_result *result) { return result->joules; }
-double tilesim_result_flops(const tilesim_result *result) { return round(result->pass.total.flops); }
-double tilesim_result_dram_read_bytes(const tilesim_result *result) { return round(result->pass.total.dram_read_bytes); }
-double tilesim_result_dram_write_bytes(const tilesim_result *result) { return round(result->pass.total.dram_write_bytes); }
-const char *tilesim_result_bottleneck(const tilesim_result *result) { return ts_bottleneck_name(ts_result_bottleneck(result)); }
+double tilesim_result_time_us(const tilesim_result *result) {
+    return ts_microseconds(&result->machine, result->pass.total.ticks);
+}
+double tilesim_result_cycles(const tilesim_result *result) {
+    return result->pass.total.ticks / TS_TICKS_PER_CYCLE;
+}
+double tilesim_result_clock_mhz(const tilesim_result *result) {
+    return result->machine.clock_hz / 1e6;
+}
+double tilesim_result_energy_j(const tilesim_result *result) {
+    return result->joules;
+}
+double tilesim_result_flops(const tilesim_result *result) {
+    return round(result->pass.total.flops);
+}
+double tilesim_result_dram_read_bytes(const tilesim_result *result) {
+    return round(result->pass.total.dram_read_bytes);
+}
+double tilesim_result_dram_write_bytes(const tilesim_result *result) {
+    return round(result->pass.total.dram_write_bytes);
+}
+const char *tilesim_result_bottleneck(const tilesim_result *result) {
+    return ts_bottleneck_name(ts_result_bottleneck(result));
+}
 
 double tilesim_result_utilization(const tilesim_result *result, const char *unit) {
     const ts_outcome *total = &result->pass.total;

@@ -15,7 +15,7 @@ typedef struct {
     struct ts_choice_entry {
         uint64_t key;
         const ts_code **params;
-    } *entries;
+    } * entries;
     int count;
     bool held;   /* they apply to the same launch whatever its other parameters are */
     bool frozen; /* runs only read them, so threads may share them */
@@ -69,13 +69,15 @@ struct tilesim_result {
 };
 
 /* Reads the options' definitions, overrides and flags. What the request points to is in `arena`. */
-tilesim_status ts_request_make(ts_arena *arena, const tilesim_graph *graph, const tilesim_arch *arch,
-                               const tilesim_options *options, ts_request *request, tilesim_error **error);
+tilesim_status ts_request_make(ts_arena *arena, const tilesim_graph *graph,
+                               const tilesim_arch *arch, const tilesim_options *options,
+                               ts_request *request, tilesim_error **error);
 /* The flags alone, with no parameter given and the GPU as it is. */
-tilesim_status ts_request_init(ts_arena *arena, const tilesim_graph *graph, const tilesim_arch *arch,
-                               const tilesim_options *options, ts_request *request, tilesim_error **error);
-tilesim_status ts_request_define(ts_arena *arena, ts_request *request, const char *name, const char *value,
-                                 ts_where where, tilesim_error **error);
+tilesim_status ts_request_init(ts_arena *arena, const tilesim_graph *graph,
+                               const tilesim_arch *arch, const tilesim_options *options,
+                               ts_request *request, tilesim_error **error);
+tilesim_status ts_request_define(ts_arena *arena, ts_request *request, const char *name,
+                                 const char *value, ts_where where, tilesim_error **error);
 /* The same request with parameters and a GPU of its own, free to change. */
 tilesim_status ts_request_copy(ts_arena *arena, const ts_request *from, ts_request *request,
                                tilesim_arch **arch, tilesim_error **error);
@@ -92,10 +94,11 @@ typedef enum { TS_PASS_SIMULATES, TS_PASS_SCREENS, TS_PASS_BOUNDS, TS_PASS_BINDS
 tilesim_status ts_run_pass(ts_arena *arena, const ts_request *request, const ts_machine *machine,
                            ts_pass_kind kind, ts_pass *pass, tilesim_error **error);
 /* The launches of a request with their choices made, and nothing simulated but to make them. */
-tilesim_status ts_bind_request(ts_arena *arena, const ts_request *request, ts_pass *pass, tilesim_error **error);
+tilesim_status ts_bind_request(ts_arena *arena, const ts_request *request, ts_pass *pass,
+                               tilesim_error **error);
 /* Runs a launch of a result again for an observer. */
-tilesim_status ts_observe_launch(const tilesim_result *result, const ts_launch *launch, ts_observer *observer,
-                                 tilesim_error **error);
+tilesim_status ts_observe_launch(const tilesim_result *result, const ts_launch *launch,
+                                 ts_observer *observer, tilesim_error **error);
 
 void ts_add_launch(ts_outcome *total, const ts_launch *launch);
 
@@ -104,7 +107,11 @@ int ts_bottleneck(const ts_outcome *outcome, double share_of_sms);
 int ts_result_bottleneck(const tilesim_result *result);
 double ts_share_of_sms(const ts_machine *machine, const ts_kernel *kernel);
 
-static inline double ts_microseconds(const ts_machine *machine, double ticks) { return ts_seconds(machine, ticks) * 1e6; }
-static inline const char *ts_bottleneck_name(int unit) { return unit < 0 ? "latency" : ts_unit_names[unit]; }
+static inline double ts_microseconds(const ts_machine *machine, double ticks) {
+    return ts_seconds(machine, ticks) * 1e6;
+}
+static inline const char *ts_bottleneck_name(int unit) {
+    return unit < 0 ? "latency" : ts_unit_names[unit];
+}
 
 #endif

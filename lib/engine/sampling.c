@@ -3,14 +3,15 @@
 #include <math.h>
 
 enum {
-    EVEN_WAVES = 4,    /* one to fill the GPU, two to measure, one to drain */
-    RAGGED_WAVES = 8,  /* two windows, since CTAs differ along the grid */
+    EVEN_WAVES = 4,   /* one to fill the GPU, two to measure, one to drain */
+    RAGGED_WAVES = 8, /* two windows, since CTAs differ along the grid */
     OUTER_TRIPS = 12,
-    LOOP_EXCESS = 4, /* cutting loops is less exact than cutting waves, so it waits until here */
+    LOOP_EXCESS = 4,   /* cutting loops is less exact than cutting waves, so it waits until here */
     RAGGED_BUDGET = 10 /* unequal loops share no sample of addresses, so they are cut last */
 };
 
-static double visits_within(const ts_kernel *kernel, const ts_node_work *work, int loop, int group) {
+static double visits_within(const ts_kernel *kernel, const ts_node_work *work, int loop,
+                            int group) {
     double visits = 0;
     for (int i = 0; i < kernel->loops[loop].body.count; i++) {
         int item = kernel->loops[loop].body.items[i];
@@ -22,7 +23,9 @@ static double visits_within(const ts_kernel *kernel, const ts_node_work *work, i
     return visits;
 }
 
-static bool is_even(const ts_code *bound) { return (double)bound->range.high - (double)bound->range.low <= 1; }
+static bool is_even(const ts_code *bound) {
+    return (double)bound->range.high - (double)bound->range.low <= 1;
+}
 
 static bool are_items_even(const ts_kernel *kernel) {
     for (int i = 0; i < kernel->loop_count; i++)
@@ -32,22 +35,26 @@ static bool are_items_even(const ts_kernel *kernel) {
 }
 
 /* Returns the share of the items that is kept. */
-static double choose_item_windows(ts_sampling *sampling, double items, int64_t wave, double affordable_waves, bool even) {
+static double choose_item_windows(ts_sampling *sampling, double items, int64_t wave,
+                                  double affordable_waves, bool even) {
     int64_t waves = (int64_t)(items / (double)wave);
     double wanted = fmax(even ? EVEN_WAVES : RAGGED_WAVES, affordable_waves);
     if ((double)waves < wanted + 2)
         return 1;
-    int64_t kept = (int64_t)wanted, head = TS_MAX(kept / 5, 1), tail = TS_MAX(kept / 10, even ? 1 : 2);
+    int64_t kept = (int64_t)wanted, head = TS_MAX(kept / 5, 1),
+            tail = TS_MAX(kept / 10, even ? 1 : 2);
     int count = (int)TS_MAX(TS_MIN((kept - head - tail + 1) / 3, TS_MAX_WINDOWS), 1);
     /* Each window after a gap begins with a wave that only warms L2. */
     int64_t length = (kept - head - tail - (count - 1)) / count, gaps = TS_MAX(count - 1, 1);
     int64_t skipped = waves - head - tail - (count - 1) - count * length;
     for (int i = 0; i < count; i++) {
-        int64_t first = head + i * (length + 1), skip = i < gaps ? skipped / gaps + (i < skipped % gaps) : 0;
+        int64_t first = head + i * (length + 1),
+                skip = i < gaps ? skipped / gaps + (i < skipped % gaps) : 0;
         /* The first and last windows each border one gap, and the others two. */
         double share = count == 1 ? 1 : (i == 0 || i == count - 1 ? 0.5 : 1) / (double)gaps;
-        sampling->item_windows[i] = (ts_sample_window){first * wave, (first + length) * wave, skip * wave,
-                                                       1 + share * (double)skipped / (double)length};
+        sampling->item_windows[i] =
+            (ts_sample_window){first * wave, (first + length) * wave, skip * wave,
+                               1 + share * (double)skipped / (double)length};
     }
     sampling->window_count = count;
     return (double)(waves - skipped + 1) / (double)(waves + 1);
@@ -76,8 +83,8 @@ static int64_t pipeline_depth(const ts_kernel *kernel, int loop) {
 }
 
 /* `excess` is how many times over budget the kernel is, and `share` what is kept of this loop. */
-static void choose_loop(ts_sampling *sampling, const ts_kernel *kernel, const ts_node_work *work, int index,
-                        double whole_excess, double share) {
+static void choose_loop(ts_sampling *sampling, const ts_kernel *kernel, const ts_node_work *work,
+                        int index, double whole_excess, double share) {
     double excess = whole_excess * share;
     const ts_loop *loop = &kernel->loops[index];
     ts_loop_sampling *chosen = &sampling->loops[index];
@@ -90,14 +97,17 @@ static void choose_loop(ts_sampling *sampling, const ts_kernel *kernel, const ts
         if (is_even(loop->bound) && excess > LOOP_EXCESS) {
             int64_t kept = (int64_t)fmax((double)chosen->least_kept, (double)trips / excess);
             chosen->period = period_of(kernel, kept);
-            chosen->skip = trips > kept + kept / 4 ? (trips - kept) / chosen->period * chosen->period : 0;
+            chosen->skip =
+                trips > kept + kept / 4 ? (trips - kept) / chosen->period * chosen->period : 0;
             chosen->uniform_trips = trips;
             share *= chosen->skip ? (double)(trips - chosen->skip) / (double)trips : 1;
             sampling->active |= chosen->skip > 0;
-        } else if (!is_even(loop->bound) && excess > 1.5 * RAGGED_BUDGET && loop->bound->range.high > 2 * chosen->least_kept) {
+        } else if (!is_even(loop->bound) && excess > 1.5 * RAGGED_BUDGET &&
+                   loop->bound->range.high > 2 * chosen->least_kept) {
             chosen->period = period_of(kernel, chosen->least_kept);
             chosen->kept_share = RAGGED_BUDGET / excess;
-            share *= fmax(chosen->kept_share, (double)chosen->least_kept / (double)loop->bound->range.high);
+            share *= fmax(chosen->kept_share,
+                          (double)chosen->least_kept / (double)loop->bound->range.high);
             sampling->active = sampling->ragged_loops = true;
         }
     }
@@ -108,8 +118,8 @@ static void choose_loop(ts_sampling *sampling, const ts_kernel *kernel, const ts
             sampling->visits += share * work[loop->body.items[i]].visits;
 }
 
-tilesim_status ts_sampling_choose(ts_sampling *sampling, const ts_kernel *kernel, const ts_node_work *work,
-                                  double budget, tilesim_error **error) {
+tilesim_status ts_sampling_choose(ts_sampling *sampling, const ts_kernel *kernel,
+                                  const ts_node_work *work, double budget, tilesim_error **error) {
     *sampling = (ts_sampling){0};
     double visits = visits_within(kernel, work, 0, -1) + (double)kernel->ctas, most = -1;
     if (visits <= 1.5 * budget)
@@ -122,16 +132,21 @@ tilesim_status ts_sampling_choose(ts_sampling *sampling, const ts_kernel *kernel
             sampling->pacing_group = group;
         }
     }
-    int64_t clusters = kernel->ctas / kernel->cluster_ctas, wave = TS_MIN(clusters, kernel->occupancy.resident_clusters);
+    int64_t clusters = kernel->ctas / kernel->cluster_ctas,
+            wave = TS_MIN(clusters, kernel->occupancy.resident_clusters);
     double items = (double)clusters;
     for (int i = 1; i < kernel->loop_count; i++)
-        if (kernel->loops[i].take && kernel->loops[i].programs[sampling->pacing_group].count && clusters == wave) {
+        if (kernel->loops[i].take && kernel->loops[i].programs[sampling->pacing_group].count &&
+            clusters == wave) {
             sampling->items_are_taken = true;
             items = fmin((double)kernel->loops[i].bound->range.low, 0x1p62);
         } else if (kernel->loops[i].take) {
             items = 0;
         }
-    double share = items > 0 ? choose_item_windows(sampling, items, wave, budget / visits * items / (double)wave, are_items_even(kernel)) : 1;
+    double share = items > 0 ? choose_item_windows(sampling, items, wave,
+                                                   budget / visits * items / (double)wave,
+                                                   are_items_even(kernel))
+                             : 1;
     sampling->active = sampling->window_count > 0;
     choose_loop(sampling, kernel, work, 0, visits / budget, share);
     return TILESIM_OK;
@@ -153,7 +168,8 @@ ts_sample_window ts_sample_loop(const ts_loop_sampling *loop, int64_t trips) {
 int64_t ts_sample_item(const ts_sampling *sampling, int64_t position, double *weight) {
     int64_t item = position;
     *weight = 1;
-    for (const ts_sample_window *window = sampling->item_windows; window < sampling->item_windows + sampling->window_count; window++)
+    for (const ts_sample_window *window = sampling->item_windows;
+         window < sampling->item_windows + sampling->window_count; window++)
         if (position >= window->end)
             item += window->skip;
         else if (position >= window->first)

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     int64_t least_kept, period;
-    int64_t skip;      /* where the trip count hardly varies, so that all CTAs skip alike */
+    int64_t skip; /* where the trip count hardly varies, so that all CTAs skip alike */
     int64_t uniform_trips;
     double kept_share; /* otherwise; 0 if the loop runs in full */
     bool innermost;
@@ -34,8 +34,8 @@ typedef struct {
     ts_loop_sampling *loops;
 } ts_sampling;
 
-tilesim_status ts_sampling_choose(ts_sampling *sampling, const ts_kernel *kernel, const ts_node_work *work,
-                                  double budget, tilesim_error **error);
+tilesim_status ts_sampling_choose(ts_sampling *sampling, const ts_kernel *kernel,
+                                  const ts_node_work *work, double budget, tilesim_error **error);
 ts_sample_window ts_sample_loop(const ts_loop_sampling *loop, int64_t trips);
 /* The real item at a simulated position, and its weight. */
 int64_t ts_sample_item(const ts_sampling *sampling, int64_t position, double *weight);

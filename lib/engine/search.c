@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum {
-    SMALL_SPACE = 8,        /* up to here, every candidate that its bound allows is run in full */
+    SMALL_SPACE = 8, /* up to here, every candidate that its bound allows is run in full */
     LEAST_SCREENED = 3,
     SCREENING_BUDGET = 70000 /* executions */
 };
@@ -25,14 +25,17 @@ tilesim_status ts_space_make(ts_arena *arena, const ts_request *request, bool de
         for (int v = 0; v < dimension.count; v++) {
             bool repeated = false;
             for (int earlier = 0; earlier < distinct && dimension.count < 256; earlier++)
-                repeated |= ts_constant_mix(0, dimension.values[earlier]) == ts_constant_mix(0, dimension.values[v]);
+                repeated |= ts_constant_mix(0, dimension.values[earlier]) ==
+                            ts_constant_mix(0, dimension.values[v]);
             if (!repeated)
                 dimension.values[distinct++] = dimension.values[v];
         }
         dimension.count = distinct;
         TS_PUSH(arena, space->dimensions, space->dimension_count, dimension);
         if ((space->size *= dimension.count) > TS_MAX_CANDIDATES)
-            return TS_BAD(param->where, "the choices make over the limit of %d combinations; fix some with -D", TS_MAX_CANDIDATES);
+            return TS_BAD(param->where,
+                          "the choices make over the limit of %d combinations; fix some with -D",
+                          TS_MAX_CANDIDATES);
     }
     return TILESIM_OK;
 }
@@ -45,18 +48,21 @@ void ts_space_point(const ts_choice_space *space, int64_t index, const ts_code *
     }
 }
 
-static tilesim_status try_pass(const ts_request *request, ts_pass_kind kind, ts_outcome *total, ts_machine *machine,
-                               tilesim_error **error) {
+static tilesim_status try_pass(const ts_request *request, ts_pass_kind kind, ts_outcome *total,
+                               ts_machine *machine, tilesim_error **error) {
     ts_arena arena = {0};
     ts_pass pass = {0};
-    ts_machine_init(machine, request->arch, request->clock_hz ? request->clock_hz : ts_arch_number(request->arch, TS_KEY_SM_CLOCK));
+    ts_machine_init(machine, request->arch,
+                    request->clock_hz ? request->clock_hz
+                                      : ts_arch_number(request->arch, TS_KEY_SM_CLOCK));
     tilesim_status status = ts_run_pass(&arena, request, machine, kind, &pass, error);
     *total = pass.total;
     ts_arena_release(&arena);
     return status;
 }
 
-tilesim_status ts_bound_request(const ts_request *request, ts_candidate *candidate, tilesim_error **error) {
+tilesim_status ts_bound_request(const ts_request *request, ts_candidate *candidate,
+                                tilesim_error **error) {
     ts_outcome total;
     ts_machine machine;
     TS_TRY(try_pass(request, TS_PASS_BOUNDS, &total, &machine, error));
@@ -77,8 +83,9 @@ void ts_sort_candidates(ts_candidate *candidates, int64_t count) {
         qsort(candidates, (size_t)count, sizeof *candidates, compare_candidates);
 }
 
-static tilesim_status list_feasible(ts_arena *arena, const ts_request *request, const ts_choice_space *space,
-                                    ts_candidate **candidates, int64_t *count, tilesim_error **error) {
+static tilesim_status list_feasible(ts_arena *arena, const ts_request *request,
+                                    const ts_choice_space *space, ts_candidate **candidates,
+                                    int64_t *count, tilesim_error **error) {
     int64_t telling = 0;
     for (int64_t i = 0; i < space->size; i++) {
         ts_candidate candidate = {.index = i};
@@ -101,11 +108,13 @@ static tilesim_status list_feasible(ts_arena *arena, const ts_request *request, 
     tilesim_status status = ts_bound_request(request, &none, error);
     if (ts_is_infeasible(status))
         ts_error_add_context(error, request->graph->symbols[space->dimensions->param].where,
-                             "none of the %lld choices of %s can run", (long long)space->size, request->graph->name);
+                             "none of the %lld choices of %s can run", (long long)space->size,
+                             request->graph->name);
     return status ? status : TS_CANCELLED();
 }
 
-tilesim_status ts_search(ts_arena *arena, const ts_request *request, bool by_bound, tilesim_error **error) {
+tilesim_status ts_search(ts_arena *arena, const ts_request *request, bool by_bound,
+                         tilesim_error **error) {
     ts_choice_space space;
     ts_candidate *candidates = NULL;
     int64_t count = 0;
@@ -125,7 +134,8 @@ tilesim_status ts_search(ts_arena *arena, const ts_request *request, bool by_bou
             ts_outcome total;
             ts_machine machine;
             ts_space_point(&space, candidates[i].index, request->params);
-            TS_TRY(try_pass(request, screens ? TS_PASS_SCREENS : TS_PASS_SIMULATES, &total, &machine, error));
+            TS_TRY(try_pass(request, screens ? TS_PASS_SCREENS : TS_PASS_SIMULATES, &total,
+                            &machine, error));
             time_us = ts_microseconds(&machine, total.ticks);
             spent += total.simulated_executions;
         }

@@ -26,12 +26,16 @@ typedef struct {
     double least_us, likely_us;
 } ts_candidate;
 
-tilesim_status ts_bound_request(const ts_request *request, ts_candidate *candidate, tilesim_error **error);
+tilesim_status ts_bound_request(const ts_request *request, ts_candidate *candidate,
+                                tilesim_error **error);
 void ts_sort_candidates(ts_candidate *candidates, int64_t count);
 /* Whether a failure rules out only this choice. */
-static inline bool ts_is_infeasible(tilesim_status status) { return status == TILESIM_DOES_NOT_FIT; }
+static inline bool ts_is_infeasible(tilesim_status status) {
+    return status == TILESIM_DOES_NOT_FIT;
+}
 
 /* Fills in the request's parameters that have no value: with the fastest, or by bound alone. */
-tilesim_status ts_search(ts_arena *arena, const ts_request *request, bool by_bound, tilesim_error **error);
+tilesim_status ts_search(ts_arena *arena, const ts_request *request, bool by_bound,
+                         tilesim_error **error);
 
 #endif

@@ -14,7 +14,8 @@ typedef struct {
     ts_pass *pass;
 } sequence;
 
-static uint64_t mix_params(uint64_t seed, const tilesim_graph *graph, const ts_code *const *params) {
+static uint64_t mix_params(uint64_t seed, const tilesim_graph *graph,
+                           const ts_code *const *params) {
     for (int i = 0; i < graph->param_count; i++)
         seed = params[i] ? ts_constant_mix(seed, params[i]) : ts_mix(seed, 0);
     return seed;
@@ -22,7 +23,8 @@ static uint64_t mix_params(uint64_t seed, const tilesim_graph *graph, const ts_c
 
 static uint64_t choice_key(const ts_choices *choices, const ts_call *call) {
     uint64_t key = ts_mix(0, (uint64_t)(uintptr_t)call->graph);
-    return choices->held ? ts_mix_string(key, call->name) : mix_params(key, call->graph, call->params);
+    return choices->held ? ts_mix_string(key, call->name)
+                         : mix_params(key, call->graph, call->params);
 }
 
 static const ts_code **recall_choices(const ts_choices *choices, uint64_t key) {
@@ -32,7 +34,8 @@ static const ts_code **recall_choices(const ts_choices *choices, uint64_t key) {
     return NULL;
 }
 
-static tilesim_status remember_choices(ts_choices *choices, uint64_t key, const ts_scope *scope, tilesim_error **error) {
+static tilesim_status remember_choices(ts_choices *choices, uint64_t key, const ts_scope *scope,
+                                       tilesim_error **error) {
     struct ts_choice_entry entry = {key, NULL};
     for (int p = 0; p < scope->graph->param_count; p++) {
         const ts_symbol *param = &scope->graph->symbols[p];
@@ -49,34 +52,41 @@ static tilesim_status remember_choices(ts_choices *choices, uint64_t key, const 
 }
 
 static uint64_t identity_of(const ts_call *call, int tensor) {
-    return tensor < 0 ? ANONYMOUS : call->identities[tensor] ? call->identities[tensor] : ts_mix(call->instance, (uint64_t)tensor + 1);
+    return tensor < 0                 ? ANONYMOUS
+           : call->identities[tensor] ? call->identities[tensor]
+                                      : ts_mix(call->instance, (uint64_t)tensor + 1);
 }
 
 /* Marks which remnants are this kernel's tensors, and returns a digest of what it will find. */
 static uint64_t claim_remnants(const ts_call *call, ts_remnants *remnants, double capacity_bytes) {
     uint64_t digest = 0;
     double dirty_bytes = 0, foreign_bytes = 0;
-    for (ts_remnant *remnant = remnants->items; remnant < remnants->items + remnants->count; remnant++) {
+    for (ts_remnant *remnant = remnants->items; remnant < remnants->items + remnants->count;
+         remnant++) {
         remnant->tensor = call->graph->tensor_count - 1;
         while (remnant->tensor >= 0 && identity_of(call, remnant->tensor) != remnant->identity)
             remnant->tensor--;
         dirty_bytes += remnant->dirty_bytes;
         foreign_bytes += remnant->room_bytes;
         if (remnant->tensor >= 0)
-            digest = ts_mix(ts_mix(digest, (uint64_t)remnant->tensor), (uint64_t)(64 * remnant->share) << 8 | (uint64_t)(16 * foreign_bytes / capacity_bytes));
+            digest = ts_mix(ts_mix(digest, (uint64_t)remnant->tensor),
+                            (uint64_t)(64 * remnant->share) << 8 |
+                                (uint64_t)(16 * foreign_bytes / capacity_bytes));
     }
     return ts_mix(digest, (uint64_t)ceil(256 * dirty_bytes / capacity_bytes));
 }
 
 /* What the kernel touched becomes the most recent; the rest ages as far as that pushes it. */
-static void leave_remnants(const ts_call *call, const ts_launch *launch, double capacity_bytes, ts_remnants *remnants) {
+static void leave_remnants(const ts_call *call, const ts_launch *launch, double capacity_bytes,
+                           ts_remnants *remnants) {
     const ts_remnants *own = &launch->outcome.remnants;
     ts_remnants before = *remnants;
     remnants->count = 0;
     for (int i = 0; i < before.count; i++) {
         bool touched = false;
         for (int j = 0; j < own->count; j++)
-            touched |= !own->items[j].identity && own->items[j].tensor >= 0 && own->items[j].tensor == before.items[i].tensor;
+            touched |= !own->items[j].identity && own->items[j].tensor >= 0 &&
+                       own->items[j].tensor == before.items[i].tensor;
         if (!touched)
             ts_remnants_push(remnants, before.items[i], capacity_bytes);
     }
@@ -91,7 +101,8 @@ static void leave_remnants(const ts_call *call, const ts_launch *launch, double 
 
 /* The engine's own state is dropped, and only the tallies are kept in `arena`. */
 static tilesim_status simulate(ts_arena *arena, const ts_machine *machine, const ts_kernel *kernel,
-                               const ts_launch_settings *settings, ts_outcome *outcome, tilesim_error **error) {
+                               const ts_launch_settings *settings, ts_outcome *outcome,
+                               tilesim_error **error) {
     ts_tally *kept;
     TS_NEW(arena, kept, kernel->node_count);
     ts_arena scratch = {0};
@@ -99,32 +110,41 @@ static tilesim_status simulate(ts_arena *arena, const ts_machine *machine, const
     borrowed.arena = &scratch;
     tilesim_status status = ts_simulate_kernel(machine, &borrowed, settings, outcome, error);
     if (status == TILESIM_OK)
-        outcome->tallies = memcpy(kept, outcome->tallies, (size_t)kernel->node_count * sizeof *kept);
+        outcome->tallies =
+            memcpy(kept, outcome->tallies, (size_t)kernel->node_count * sizeof *kept);
     ts_arena_release(&scratch);
     return status;
 }
 
 static ts_launch_settings settings_of(const ts_request *request, const ts_launch *launch) {
-    return (ts_launch_settings){.exact = request->exact, .ignored = request->ignored, .remnants = launch->before, .cancel = request->cancel};
+    return (ts_launch_settings){.exact = request->exact,
+                                .ignored = request->ignored,
+                                .remnants = launch->before,
+                                .cancel = request->cancel};
 }
 
-tilesim_status ts_observe_launch(const tilesim_result *result, const ts_launch *launch, ts_observer *observer,
-                                 tilesim_error **error) {
+tilesim_status ts_observe_launch(const tilesim_result *result, const ts_launch *launch,
+                                 ts_observer *observer, tilesim_error **error) {
     ts_arena arena = {0};
     ts_outcome outcome;
     ts_launch_settings settings = settings_of(&result->request, launch);
     settings.observer = observer;
-    tilesim_status status = simulate(&arena, &result->machine, launch->kernel, &settings, &outcome, error);
+    tilesim_status status =
+        simulate(&arena, &result->machine, launch->kernel, &settings, &outcome, error);
     ts_arena_release(&arena);
     return status;
 }
 
-static tilesim_status time_launch(sequence *state, const ts_call *call, ts_launch *launch, tilesim_error **error) {
+static tilesim_status time_launch(sequence *state, const ts_call *call, ts_launch *launch,
+                                  tilesim_error **error) {
     ts_pass *pass = state->pass;
     double capacity_bytes = state->machine->at[TS_KEY_L2_SIZE];
-    launch->key = mix_params(claim_remnants(call, &pass->remnants, capacity_bytes) + (uintptr_t)call->graph, call->graph, call->params);
+    launch->key =
+        mix_params(claim_remnants(call, &pass->remnants, capacity_bytes) + (uintptr_t)call->graph,
+                   call->graph, call->params);
     const ts_launch *twin = NULL;
-    for (int i = TS_MAX(pass->launch_count - REMEMBERED_LAUNCHES, 0); i < pass->launch_count && !state->request->exact; i++)
+    for (int i = TS_MAX(pass->launch_count - REMEMBERED_LAUNCHES, 0);
+         i < pass->launch_count && !state->request->exact; i++)
         if (pass->launches[i].key == launch->key)
             twin = &pass->launches[i];
     if (twin) {
@@ -139,7 +159,8 @@ static tilesim_status time_launch(sequence *state, const ts_call *call, ts_launc
         ts_launch_settings settings = settings_of(state->request, launch);
         settings.budget = state->kind == TS_PASS_SCREENS ? SCREENING_SAMPLE : 0;
         settings.exact &= state->kind != TS_PASS_SCREENS;
-        TS_TRY(simulate(state->launcher.arena, state->machine, launch->kernel, &settings, &launch->outcome, error));
+        TS_TRY(simulate(state->launcher.arena, state->machine, launch->kernel, &settings,
+                        &launch->outcome, error));
     }
     leave_remnants(call, launch, capacity_bytes, &pass->remnants);
     return TILESIM_OK;
@@ -148,7 +169,8 @@ static tilesim_status time_launch(sequence *state, const ts_call *call, ts_launc
 static double gap_before(const sequence *state, const ts_call *call) {
     const double *at = state->machine->at;
     ts_launch_mode mode = state->request->launch;
-    if (mode == TS_LAUNCH_NONE || (mode == TS_LAUNCH_SINGLE && !state->pass->launch_count) || (call->early && at[TS_KEY_LAUNCH_OVERLAP]))
+    if (mode == TS_LAUNCH_NONE || (mode == TS_LAUNCH_SINGLE && !state->pass->launch_count) ||
+        (call->early && at[TS_KEY_LAUNCH_OVERLAP]))
         return 0;
     return at[mode == TS_LAUNCH_GRAPH ? TS_KEY_LAUNCH_GRAPH_GAP : TS_KEY_LAUNCH_STREAM_GAP];
 }
@@ -173,16 +195,21 @@ void ts_add_launch(ts_outcome *total, const ts_launch *launch) {
     total->resident_ticks += times * (part->resident_ticks + launch->gap_ticks);
 }
 
-static tilesim_status launch_kernel(sequence *state, const ts_call *call, ts_scope **scope, tilesim_error **error) {
+static tilesim_status launch_kernel(sequence *state, const ts_call *call, ts_scope **scope,
+                                    tilesim_error **error) {
     ts_arena *arena = state->launcher.arena;
     ts_kernel *kernel;
     TS_NEW(arena, kernel, 1);
     TS_TRY(ts_kernel_bind(kernel, arena, call->graph, state->machine->arch, call->params, error));
     *scope = &kernel->scope;
     ts_usage_merge(&state->launcher.usage, &kernel->scope.usage);
-    ts_launch launch = {.name = call->name, .kernel = kernel, .times = call->times, .gap_ticks = gap_before(state, call)};
+    ts_launch launch = {.name = call->name,
+                        .kernel = kernel,
+                        .times = call->times,
+                        .gap_ticks = gap_before(state, call)};
     if (state->kind == TS_PASS_BOUNDS)
-        TS_TRY(ts_bound_kernel(state->machine, kernel, &launch.outcome.ticks, &launch.outcome.resident_ticks, error));
+        TS_TRY(ts_bound_kernel(state->machine, kernel, &launch.outcome.ticks,
+                               &launch.outcome.resident_ticks, error));
     else if (state->kind != TS_PASS_BINDS)
         TS_TRY(time_launch(state, call, &launch, error));
     ts_add_launch(&state->pass->total, &launch);
@@ -220,13 +247,20 @@ static tilesim_status launch_workload(ts_launcher *launcher, ts_call *call, tile
         return TILESIM_OK;
     state->pass->params = scope->values;
     scope->loop = 0;
-    return ts_scope_flag(scope, call->graph->validated, "validated", &state->pass->validated, error);
+    return ts_scope_flag(scope, call->graph->validated, "validated", &state->pass->validated,
+                         error);
 }
 
 tilesim_status ts_run_pass(ts_arena *arena, const ts_request *request, const ts_machine *machine,
                            ts_pass_kind kind, ts_pass *pass, tilesim_error **error) {
-    sequence state = {.launcher = {.arena = arena, .arch = machine->arch, .exact = request->exact, .launch = launch_workload},
-                      .request = request, .machine = machine, .kind = kind, .pass = pass};
+    sequence state = {.launcher = {.arena = arena,
+                                   .arch = machine->arch,
+                                   .exact = request->exact,
+                                   .launch = launch_workload},
+                      .request = request,
+                      .machine = machine,
+                      .kind = kind,
+                      .pass = pass};
     ts_call call;
     TS_TRY(ts_call_make(arena, request->graph, request->params, &call, error));
     TS_TRY(launch_workload(&state.launcher, &call, error));
@@ -237,7 +271,8 @@ tilesim_status ts_run_pass(ts_arena *arena, const ts_request *request, const ts_
     return TILESIM_OK;
 }
 
-tilesim_status ts_bind_request(ts_arena *arena, const ts_request *request, ts_pass *pass, tilesim_error **error) {
+tilesim_status ts_bind_request(ts_arena *arena, const ts_request *request, ts_pass *pass,
+                               tilesim_error **error) {
     ts_machine machine;
     ts_machine_init(&machine, request->arch, ts_arch_number(request->arch, TS_KEY_SM_CLOCK));
     *pass = (ts_pass){0};

@@ -1,14 +1,15 @@
 /* A bound kernel turned back into attribute lists. */
 #include "frontend/write.h"
 
-tilesim_status ts_attributes_add(ts_arena *arena, ts_attributes *attributes, const char *key, const char *value,
-                                 tilesim_error **error) {
+tilesim_status ts_attributes_add(ts_arena *arena, ts_attributes *attributes, const char *key,
+                                 const char *value, tilesim_error **error) {
     ts_attribute attribute = {.key = key};
     TS_NEED(attribute.value = ts_strdup(arena, value));
     return ts_attributes_put(arena, attributes, attribute, error);
 }
 
-static tilesim_status add_text(ts_arena *arena, ts_attributes *attributes, const char *key, ts_text *value, tilesim_error **error) {
+static tilesim_status add_text(ts_arena *arena, ts_attributes *attributes, const char *key,
+                               ts_text *value, tilesim_error **error) {
     tilesim_status status = value->failed ? TS_NO_MEMORY() : TILESIM_OK;
     if (status == TILESIM_OK && value->length)
         status = ts_attributes_add(arena, attributes, key, value->data, error);
@@ -23,11 +24,13 @@ tilesim_status ts_edge_attributes(ts_arena *arena, const ts_kernel *kernel, cons
     if (edge->on_issue)
         TS_TRY(ts_attributes_add(arena, attributes, "wait", "issue", error));
     if (edge->distance)
-        TS_TRY(ts_attributes_add(arena, attributes, "distance", ts_phrase_of("%d", edge->distance).text, error));
+        TS_TRY(ts_attributes_add(arena, attributes, "distance",
+                                 ts_phrase_of("%d", edge->distance).text, error));
     if (edge->turn)
         TS_TRY(ts_attributes_add(arena, attributes, "turn", "true", error));
     else if (!tail->selector && !head->selector && edge->joins_all == (tail->group == head->group))
-        TS_TRY(ts_attributes_add(arena, attributes, "join", edge->joins_all ? "all" : "member", error));
+        TS_TRY(ts_attributes_add(arena, attributes, "join", edge->joins_all ? "all" : "member",
+                                 error));
     ts_text axes = {0};
     for (int axis = 0; axis < kernel->axis_count; axis++)
         if (edge->across >> axis & 1)
@@ -35,8 +38,9 @@ tilesim_status ts_edge_attributes(ts_arena *arena, const ts_kernel *kernel, cons
     return add_text(arena, attributes, "across", &axes, error);
 }
 
-static tilesim_status fix_params(ts_arena *arena, const tilesim_graph *graph, const ts_code *const *params,
-                                 ts_attributes *attributes, tilesim_error **error) {
+static tilesim_status fix_params(ts_arena *arena, const tilesim_graph *graph,
+                                 const ts_code *const *params, ts_attributes *attributes,
+                                 tilesim_error **error) {
     *attributes = (ts_attributes){0};
     TS_TRY(ts_attributes_add(arena, attributes, "format", "1", error));
     for (int i = 0; i < graph->loops->attributes.count; i++)
@@ -44,7 +48,8 @@ static tilesim_status fix_params(ts_arena *arena, const tilesim_graph *graph, co
     ts_text list = {0};
     for (int i = 0; i < graph->param_count; i++) {
         const char *choices = graph->symbols[i].choices_text;
-        bool quoted = params[i]->type == TS_NAME && ts_graph_find_symbol(graph, params[i]->name, 0) >= 0;
+        bool quoted =
+            params[i]->type == TS_NAME && ts_graph_find_symbol(graph, params[i]->name, 0) >= 0;
         ts_printf(&list, "%s%s = %s", i ? "; " : "", graph->symbols[i].name, quoted ? "'" : "");
         ts_constant_print(&list, params[i]);
         ts_printf(&list, "%s%s%s", quoted ? "'" : "", *choices ? " " : "", choices);
@@ -52,9 +57,13 @@ static tilesim_status fix_params(ts_arena *arena, const tilesim_graph *graph, co
     return add_text(arena, attributes, "params", &list, error);
 }
 
-tilesim_status ts_completed_graph(ts_arena *arena, const tilesim_graph *graph, const ts_code *const *params,
-                                  const ts_kernel *kernel, tilesim_graph *completed, tilesim_error **error) {
-    *completed = (tilesim_graph){.name = graph->name, .nodes = graph->nodes, .node_count = graph->node_count, .loop_count = graph->loop_count};
+tilesim_status ts_completed_graph(ts_arena *arena, const tilesim_graph *graph,
+                                  const ts_code *const *params, const ts_kernel *kernel,
+                                  tilesim_graph *completed, tilesim_error **error) {
+    *completed = (tilesim_graph){.name = graph->name,
+                                 .nodes = graph->nodes,
+                                 .node_count = graph->node_count,
+                                 .loop_count = graph->loop_count};
     TS_NEW(arena, completed->loops, graph->loop_count);
     for (int i = 0; i < graph->loop_count; i++)
         completed->loops[i] = graph->loops[i];

@@ -63,21 +63,24 @@ static tilesim_status take_id(reader *in, ts_arena *arena, const char **id, tile
     return advance(in, error);
 }
 
-static tilesim_status intern_key(reader *in, const char *text, const char **key, tilesim_error **error) {
+static tilesim_status intern_key(reader *in, const char *text, const char **key,
+                                 tilesim_error **error) {
     int index = ts_names_find(&in->keys, text);
     if (index < 0) {
         const char *kept;
         TS_NEED(kept = ts_strdup(&in->graph->arena, text));
         index = in->key_count;
         TS_NEED(ts_names_put(&in->keys, &in->scratch, kept, index));
-        TS_PUSH(&in->scratch, in->key_names, in->key_count, ts_is_graphviz_attribute(kept) ? NULL : kept);
+        TS_PUSH(&in->scratch, in->key_names, in->key_count,
+                ts_is_graphviz_attribute(kept) ? NULL : kept);
     }
     *key = in->key_names[index];
     return TILESIM_OK;
 }
 
 /* Reads "= value". */
-static tilesim_status read_value(reader *in, const char *key, ts_attributes *into, tilesim_error **error) {
+static tilesim_status read_value(reader *in, const char *key, ts_attributes *into,
+                                 tilesim_error **error) {
     TS_TRY(expect(in, '=', "'=' and a value (put an expression in quotes)", error));
     ts_attribute attribute = {.key = key, .where = in->lexer.where};
     TS_TRY(take_id(in, key ? &in->graph->arena : &in->scratch, &attribute.value, error));
@@ -115,7 +118,8 @@ static tilesim_status apply_defaults(reader *in, int scope, bool of_edges, ts_at
     return merge(in, into, of_edges ? &around->edge_defaults : &around->node_defaults, error);
 }
 
-static void place_if_op(reader *in, mention *node, const ts_attributes *given, int scope, ts_where where) {
+static void place_if_op(reader *in, mention *node, const ts_attributes *given, int scope,
+                        ts_where where) {
     const ts_attribute *op = ts_attributes_find(given, "op");
     if (!op || !op->value[0])
         return;
@@ -130,7 +134,8 @@ static tilesim_status mention_node(reader *in, int scope, const char *name, ts_w
     if (index < 0) {
         mention node = {.where = where, .subgraph = scope};
         if (in->node_count == TS_MAX_NODES)
-            return TS_BAD(where, "over the limit of %d nodes; roll repeats into a loop", TS_MAX_NODES);
+            return TS_BAD(where, "over the limit of %d nodes; roll repeats into a loop",
+                          TS_MAX_NODES);
         TS_NEED(node.name = ts_strdup(&in->graph->arena, name));
         TS_TRY(apply_defaults(in, scope, false, &node.attributes, error));
         place_if_op(in, &node, &node.attributes, scope, where);
@@ -138,7 +143,8 @@ static tilesim_status mention_node(reader *in, int scope, const char *name, ts_w
         TS_NEED(ts_names_put(&in->node_names, &in->scratch, node.name, index));
         TS_PUSH(&in->scratch, in->nodes, in->node_count, node);
     }
-    for (subgraph *around = &in->subgraphs[scope]; around->parent >= 0; around = &in->subgraphs[around->parent])
+    for (subgraph *around = &in->subgraphs[scope]; around->parent >= 0;
+         around = &in->subgraphs[around->parent])
         TS_PUSH(&in->scratch, around->nodes.items, around->nodes.count, index);
     TS_PUSH(&in->scratch, set->items, set->count, index);
     for (int part = 0; part < 2 && in->lexer.token == ':'; part++) {
@@ -165,9 +171,11 @@ static tilesim_status read_body(reader *in, int scope, tilesim_error **error);
 
 static tilesim_status read_subgraph(reader *in, int scope, int *index, tilesim_error **error) {
     const char *name = NULL;
-    subgraph made = {.parent = scope, .depth = in->subgraphs[scope].depth + 1, .where = in->lexer.where};
+    subgraph made = {
+        .parent = scope, .depth = in->subgraphs[scope].depth + 1, .where = in->lexer.where};
     if (made.depth > TS_MAX_SUBGRAPH_DEPTH)
-        return TS_BAD(made.where, "subgraphs are nested over the limit of %d; flatten them", TS_MAX_SUBGRAPH_DEPTH);
+        return TS_BAD(made.where, "subgraphs are nested over the limit of %d; flatten them",
+                      TS_MAX_SUBGRAPH_DEPTH);
     if (in->lexer.token == TS_TOKEN_SUBGRAPH) {
         TS_TRY(advance(in, error));
         if (in->lexer.token == TS_TOKEN_ID)
@@ -194,8 +202,8 @@ static tilesim_status members_of(reader *in, int index, node_set *set, tilesim_e
     return TILESIM_OK;
 }
 
-static tilesim_status add_edge(reader *in, int scope, ts_edge_syntax edge, const ts_attributes *given,
-                               tilesim_error **error) {
+static tilesim_status add_edge(reader *in, int scope, ts_edge_syntax edge,
+                               const ts_attributes *given, tilesim_error **error) {
     tilesim_graph *graph = in->graph;
     if (in->strict) {
         const char *ends;
@@ -234,13 +242,15 @@ static tilesim_status read_edges(reader *in, int scope, node_set first, ts_where
         TS_PUSH(&in->scratch, ends, count, next);
     }
     if (edges > TS_MAX_EDGES)
-        return TS_BAD(where, "over the limit of %d edges; join the nodes through a barrier", TS_MAX_EDGES);
+        return TS_BAD(where, "over the limit of %d edges; join the nodes through a barrier",
+                      TS_MAX_EDGES);
     ts_attributes given = {0};
     TS_TRY(read_lists(in, &given, error));
     for (int i = 0; i + 1 < count; i++)
         for (int tail = 0; tail < ends[i].count; tail++)
             for (int head = 0; head < ends[i + 1].count; head++) {
-                ts_edge_syntax edge = {.tail = ends[i].items[tail], .head = ends[i + 1].items[head], .where = where};
+                ts_edge_syntax edge = {
+                    .tail = ends[i].items[tail], .head = ends[i + 1].items[head], .where = where};
                 TS_TRY(add_edge(in, scope, edge, &given, error));
             }
     return TILESIM_OK;
@@ -281,13 +291,17 @@ static tilesim_status read_statement(reader *in, int scope, tilesim_error **erro
         TS_TRY(advance(in, error));
         if (in->lexer.token != '[')
             return unexpected(in, "'[' (to use a keyword as a name, quote it)", error);
-        return read_lists(in, token == TS_TOKEN_GRAPH  ? &around->own
-                              : token == TS_TOKEN_NODE ? &around->node_defaults
-                                                       : &around->edge_defaults, error);
+        return read_lists(in,
+                          token == TS_TOKEN_GRAPH  ? &around->own
+                          : token == TS_TOKEN_NODE ? &around->node_defaults
+                                                   : &around->edge_defaults,
+                          error);
     }
     if (token != '{' && token != TS_TOKEN_SUBGRAPH)
-        return unexpected(in, token == TS_TOKEN_DASHES ? "'->', since edges have a direction"
-                                                       : "a node, an edge, an attribute or '}'", error);
+        return unexpected(in,
+                          token == TS_TOKEN_DASHES ? "'->', since edges have a direction"
+                                                   : "a node, an edge, an attribute or '}'",
+                          error);
     TS_TRY(read_subgraph(in, scope, &index, error));
     node_set set = {0};
     ts_attributes ignored = {0}; /* as in Graphviz, a list after a subgraph sets nothing */
@@ -324,7 +338,8 @@ static tilesim_status keep(reader *in, ts_attributes *attributes, tilesim_error 
 static void drop_inherited(reader *in, subgraph *inner) {
     for (int i = 0; i < inner->own.count; i++)
         for (int up = inner->parent; up >= 0; up = in->subgraphs[up].parent) {
-            const ts_attribute *outer = ts_attributes_find(&in->subgraphs[up].own, inner->own.items[i].key);
+            const ts_attribute *outer =
+                ts_attributes_find(&in->subgraphs[up].own, inner->own.items[i].key);
             if (outer && ts_equal(outer->value, inner->own.items[i].value))
                 inner->own.items[i].value = "";
         }
@@ -362,9 +377,11 @@ static tilesim_status make_nodes(reader *in, tilesim_error **error) {
         mention *node = &in->nodes[node_of_rank[rank] - 1];
         TS_TRY(keep(in, &node->attributes, error));
         node->rank = graph->node_count;
-        graph->nodes[graph->node_count++] = (ts_node_syntax){
-            .name = node->name, .where = node->where, .attributes = node->attributes,
-            .loop = in->subgraphs[node->subgraph].loop};
+        graph->nodes[graph->node_count++] =
+            (ts_node_syntax){.name = node->name,
+                             .where = node->where,
+                             .attributes = node->attributes,
+                             .loop = in->subgraphs[node->subgraph].loop};
     }
     for (int i = 0; i < graph->edge_count; i++) {
         ts_edge_syntax *edge = &graph->edges[i];
@@ -395,7 +412,8 @@ static tilesim_status read_graph(reader *in, tilesim_error **error) {
 }
 
 tilesim_status ts_dot_read(tilesim_graph *graph, const ts_source *source, tilesim_error **error) {
-    reader in = {.graph = graph, .lexer = {.at = source->text, .line = 1, .where = {graph->source.path, 1}}};
+    reader in = {.graph = graph,
+                 .lexer = {.at = source->text, .line = 1, .where = {graph->source.path, 1}}};
     tilesim_status status = read_graph(&in, error);
     ts_text_release(&in.lexer.text);
     ts_arena_release(&in.scratch);

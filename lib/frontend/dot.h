@@ -8,7 +8,8 @@
 tilesim_status ts_dot_read(tilesim_graph *graph, const ts_source *source, tilesim_error **error);
 
 /* The same for a `.loop` file. */
-tilesim_status ts_loop_nest_read(tilesim_graph *graph, const ts_source *source, tilesim_error **error);
+tilesim_status ts_loop_nest_read(tilesim_graph *graph, const ts_source *source,
+                                 tilesim_error **error);
 
 /* Finds `name` (beside `from`, if given), reads it, and loads the workloads that it launches. */
 tilesim_status ts_graph_load(const char *name, const ts_source *from, ts_where where,

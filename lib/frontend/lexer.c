@@ -51,7 +51,8 @@ static tilesim_status read_joined(ts_lexer *in, tilesim_error **error) {
         in->at++;
         TS_TRY(skip_blanks(in, error));
         if (*in->at != '"')
-            return TS_BAD(in->where, "syntax error: + joins quoted strings; quote the whole expression");
+            return TS_BAD(in->where,
+                          "syntax error: + joins quoted strings; quote the whole expression");
     }
 }
 
@@ -59,7 +60,8 @@ static tilesim_status read_html(ts_lexer *in, tilesim_error **error) {
     const char *start = ++in->at;
     for (int depth = 1; depth; in->at++) {
         if (!*in->at)
-            return TS_BAD(in->where, "syntax error: the HTML string never ends; close it with >, or "
+            return TS_BAD(in->where,
+                          "syntax error: the HTML string never ends; close it with >, or "
                           "put the expression in quotes");
         depth += (*in->at == '<') - (*in->at == '>');
         in->line += *in->at == '\n';
@@ -75,14 +77,16 @@ static tilesim_status read_numeral(ts_lexer *in, tilesim_error **error) {
     if (*in->at == '.')
         in->at += 1 + strspn(in->at + 1, "0123456789");
     if (ts_is_letter(*in->at))
-        return TS_BAD(in->where, "syntax error: a number runs into a name at '%.*s'; put the value in quotes",
+        return TS_BAD(in->where,
+                      "syntax error: a number runs into a name at '%.*s'; put the value in quotes",
                       (int)TS_MIN(strcspn(start, " ,;]\n"), 40), start);
     ts_append(&in->text, start, (size_t)(in->at - start));
     return TILESIM_OK;
 }
 
 static void read_word(ts_lexer *in) {
-    static const char *const keywords[] = {"strict", "graph", "digraph", "subgraph", "node", "edge"};
+    static const char *const keywords[] = {"strict",   "graph", "digraph",
+                                           "subgraph", "node",  "edge"};
     const char *start = in->at;
     while (ts_is_letter(*in->at) || ts_is_digit(*in->at))
         in->at++;

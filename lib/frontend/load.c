@@ -10,11 +10,13 @@ typedef struct caller {
     int depth;
 } caller;
 
-static tilesim_status read_source(const ts_source *source, tilesim_graph **graph, tilesim_error **error) {
+static tilesim_status read_source(const ts_source *source, tilesim_graph **graph,
+                                  tilesim_error **error) {
     const char *slash = strrchr(source->path, '/');
     TS_TRY(ts_graph_create(slash ? slash + 1 : source->path, source->path, graph, error));
     (*graph)->source.shipped = source->shipped;
-    return (ts_ends_with(source->path, ".loop") ? ts_loop_nest_read : ts_dot_read)(*graph, source, error);
+    return (ts_ends_with(source->path, ".loop") ? ts_loop_nest_read : ts_dot_read)(*graph, source,
+                                                                                   error);
 }
 
 static tilesim_status complete(tilesim_graph *root, tilesim_graph *graph, const caller *outer,
@@ -27,13 +29,17 @@ static tilesim_status load_callee(tilesim_graph *root, const caller *from, ts_no
                           node->where, &source, error));
     bool recurs = from->depth >= TS_MAX_LAUNCH_DEPTH;
     for (const caller *up = from; up; up = up->outer)
-        recurs |= ts_equal(up->graph->source.path, source.path) && up->graph->source.shipped == source.shipped;
+        recurs |= ts_equal(up->graph->source.path, source.path) &&
+                  up->graph->source.shipped == source.shipped;
     if (recurs)
-        return TS_BAD(node->where, "launching '%s' leads back to it, or is over the limit of %d deep; "
-                      "use a loop instead", node->extras->workload, TS_MAX_LAUNCH_DEPTH);
+        return TS_BAD(node->where,
+                      "launching '%s' leads back to it, or is over the limit of %d deep; "
+                      "use a loop instead",
+                      node->extras->workload, TS_MAX_LAUNCH_DEPTH);
     for (int i = 0; i < root->callee_count; i++) {
         node->extras->callee = root->callees[i];
-        if (ts_equal(root->callees[i]->source.path, source.path) && root->callees[i]->source.shipped == source.shipped)
+        if (ts_equal(root->callees[i]->source.path, source.path) &&
+            root->callees[i]->source.shipped == source.shipped)
             return TILESIM_OK;
     }
     if (root->callee_count == TS_MAX_LOOPS)
@@ -58,8 +64,9 @@ static tilesim_status check_arguments(const ts_node_syntax *node, const tilesim_
         }
         const char *given = value->kind == TS_EXPR_NAME ? value->name : "";
         if (ts_names_find(&graph->tensor_names, given) < 0)
-            return TS_BAD(value->where, "%s of %s needs one of this graph's tensors; %s", argument->name,
-                          callee->name, ts_remedy_from_names(&graph->tensor_names, given).text);
+            return TS_BAD(value->where, "%s of %s needs one of this graph's tensors; %s",
+                          argument->name, callee->name,
+                          ts_remedy_from_names(&graph->tensor_names, given).text);
     }
     return TILESIM_OK;
 }
@@ -102,7 +109,8 @@ tilesim_status ts_graph_load(const char *name, const ts_source *from, ts_where w
                              tilesim_graph **graph, tilesim_error **error) {
     ts_arena arena = {0};
     ts_source source;
-    tilesim_status status = ts_source_find(&arena, &ts_graph_files, name, from, where, &source, error);
+    tilesim_status status =
+        ts_source_find(&arena, &ts_graph_files, name, from, where, &source, error);
     return from_source(status, &arena, &source, graph, error);
 }
 
@@ -114,6 +122,7 @@ tilesim_status tilesim_graph_parse(const char *dot, const char *file, tilesim_gr
                                    tilesim_error **error) {
     ts_arena arena = {0};
     ts_source source;
-    tilesim_status status = ts_source_from_bytes(&arena, file ? file : "<text>", dot, strlen(dot), &source, error);
+    tilesim_status status =
+        ts_source_from_bytes(&arena, file ? file : "<text>", dot, strlen(dot), &source, error);
     return from_source(status, &arena, &source, graph, error);
 }

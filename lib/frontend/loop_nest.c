@@ -11,11 +11,14 @@ typedef struct {
     int depth, conditions;
 } reader;
 
-static tilesim_status keep(reader *self, ts_attributes *into, const char *key, ts_text *value, ts_where where, tilesim_error **error) {
-    ts_attribute attribute = {key, value->failed ? NULL : ts_strdup(&self->graph->arena, ts_text_string(value)), where};
+static tilesim_status keep(reader *self, ts_attributes *into, const char *key, ts_text *value,
+                           ts_where where, tilesim_error **error) {
+    ts_attribute attribute = {
+        key, value->failed ? NULL : ts_strdup(&self->graph->arena, ts_text_string(value)), where};
     ts_text_clear(value);
     TS_NEED(attribute.value);
-    return *attribute.value ? ts_attributes_put(&self->graph->arena, into, attribute, error) : TILESIM_OK;
+    return *attribute.value ? ts_attributes_put(&self->graph->arena, into, attribute, error)
+                            : TILESIM_OK;
 }
 
 static bool varies(const reader *self, const ts_expr *expr) {
@@ -30,20 +33,24 @@ static bool varies(const reader *self, const ts_expr *expr) {
 /* Closed forms hold on multiples of every step, divisor and coefficient. */
 static void note_period(reader *self, const ts_expr *expr) {
     int64_t period = TS_MAX(self->graph->loop_period, 1), common;
-    if (expr->kind == TS_EXPR_INTEGER && expr->integer > 0 && expr->integer < 1024 && period < 1024 &&
-        !ts_apply(TS_OP_GCD, period, expr->integer, &common))
+    if (expr->kind == TS_EXPR_INTEGER && expr->integer > 0 && expr->integer < 1024 &&
+        period < 1024 && !ts_apply(TS_OP_GCD, period, expr->integer, &common))
         self->graph->loop_period = period / common * expr->integer;
 }
 
-static tilesim_status print_affine(reader *self, const ts_expr *expr, ts_text *text, tilesim_error **error) {
+static tilesim_status print_affine(reader *self, const ts_expr *expr, ts_text *text,
+                                   tilesim_error **error) {
     if (expr->kind == TS_EXPR_INTEGER || expr->kind == TS_EXPR_NAME) {
-        ts_puts(text, expr->kind == TS_EXPR_NAME ? expr->name : ts_phrase_of("%lld", (long long)expr->integer).text);
+        ts_puts(text, expr->kind == TS_EXPR_NAME
+                          ? expr->name
+                          : ts_phrase_of("%lld", (long long)expr->integer).text);
         return TILESIM_OK;
     }
     char op = (char)(expr->kind == TS_EXPR_CALL && !expr->name[1] ? expr->name[0] : '?');
     if (!strchr("+-*/", op) || (op == '/' && varies(self, expr->arguments[1])) ||
         (op == '*' && varies(self, expr->arguments[0]) && varies(self, expr->arguments[1])))
-        return TS_BAD(expr->where, "the expression is not affine; use + and -, and multiply or divide loop variables only by constants");
+        return TS_BAD(expr->where, "the expression is not affine; use + and -, and multiply or "
+                                   "divide loop variables only by constants");
     ts_puts(text, op == '/' ? "fdiv(" : expr->count == 1 ? "(0" : "(");
     for (int i = 0; i < expr->count; i++) {
         if (i == expr->count - 1)
@@ -74,12 +81,14 @@ static tilesim_status read_subscripts(reader *self, ts_text *text, tilesim_error
     return ts_scan_expect(&self->in, ";", error);
 }
 
-static tilesim_status read_access(reader *self, bool writes, int loop, const char *guard, ts_text *text, tilesim_error **error) {
+static tilesim_status read_access(reader *self, bool writes, int loop, const char *guard,
+                                  ts_text *text, tilesim_error **error) {
     tilesim_graph *graph = self->graph;
     ts_node_syntax node = {.where = self->in.where, .loop = loop};
     const char *array;
     TS_TRY(ts_scan_name(&self->in, &array, error));
-    TS_NEED(node.name = ts_strdup(&graph->arena, ts_phrase_of("%.100s_%d", array, graph->node_count).text));
+    TS_NEED(node.name =
+                ts_strdup(&graph->arena, ts_phrase_of("%.100s_%d", array, graph->node_count).text));
     ts_puts(text, array);
     TS_TRY(read_subscripts(self, text, error));
     TS_TRY(keep(self, &node.attributes, writes ? "writes" : "reads", text, node.where, error));
@@ -92,9 +101,11 @@ static tilesim_status read_access(reader *self, bool writes, int loop, const cha
     return TILESIM_OK;
 }
 
-static tilesim_status read_block(reader *self, int loop, const char *guard, ts_text *text, tilesim_error **error);
+static tilesim_status read_block(reader *self, int loop, const char *guard, ts_text *text,
+                                 tilesim_error **error);
 
-static tilesim_status read_for(reader *self, int loop, const char *guard, ts_text *text, tilesim_error **error) {
+static tilesim_status read_for(reader *self, int loop, const char *guard, ts_text *text,
+                               tilesim_error **error) {
     const ts_expr *low, *high, *step = &(ts_expr){.integer = 1};
     const char *name;
     ts_where where = self->in.where;
@@ -125,11 +136,14 @@ static tilesim_status read_for(reader *self, int loop, const char *guard, ts_tex
     return TILESIM_OK;
 }
 
-static tilesim_status read_if(reader *self, int loop, const char *guard, ts_text *text, tilesim_error **error) {
+static tilesim_status read_if(reader *self, int loop, const char *guard, ts_text *text,
+                              tilesim_error **error) {
     static const char *const comparisons[] = {"<=", ">=", "==", "<", ">"};
     const char *condition, *branch;
     if (++self->conditions > TS_MAX_SUBGRAPH_DEPTH)
-        return TS_BAD(self->in.where, "conditions are nested over the limit of %d; join them with &&", TS_MAX_SUBGRAPH_DEPTH);
+        return TS_BAD(self->in.where,
+                      "conditions are nested over the limit of %d; join them with &&",
+                      TS_MAX_SUBGRAPH_DEPTH);
     do {
         int i = 0;
         ts_puts(text, text->length ? " && " : "");
@@ -142,7 +156,8 @@ static tilesim_status read_if(reader *self, int loop, const char *guard, ts_text
         TS_TRY(read_affine(self, text, error));
     } while (ts_scan_accept(&self->in, "&&"));
     TS_NEED(condition = ts_strdup(&self->graph->arena, ts_text_string(text)));
-    for (int otherwise = 0; otherwise == 0 || (otherwise == 1 && ts_scan_accept(&self->in, "else")); otherwise++) {
+    for (int otherwise = 0; otherwise == 0 || (otherwise == 1 && ts_scan_accept(&self->in, "else"));
+         otherwise++) {
         ts_text_clear(text);
         ts_printf(text, "%s%s%s(%s)", guard, *guard ? " && " : "", otherwise ? "!" : "", condition);
         TS_NEED(branch = ts_strdup(&self->graph->arena, ts_text_string(text)));
@@ -153,7 +168,8 @@ static tilesim_status read_if(reader *self, int loop, const char *guard, ts_text
     return TILESIM_OK;
 }
 
-static tilesim_status read_statement(reader *self, int loop, const char *guard, ts_text *text, tilesim_error **error) {
+static tilesim_status read_statement(reader *self, int loop, const char *guard, ts_text *text,
+                                     tilesim_error **error) {
     if (ts_scan_accept(&self->in, "for"))
         return read_for(self, loop, guard, text, error);
     if (ts_scan_accept(&self->in, "if"))
@@ -164,7 +180,8 @@ static tilesim_status read_statement(reader *self, int loop, const char *guard, 
     return ts_scan_unexpected(&self->in, "for, if, read, write, update or '}'", error);
 }
 
-static tilesim_status read_block(reader *self, int loop, const char *guard, ts_text *text, tilesim_error **error) {
+static tilesim_status read_block(reader *self, int loop, const char *guard, ts_text *text,
+                                 tilesim_error **error) {
     TS_TRY(ts_scan_expect(&self->in, "{", error));
     while (!ts_scan_accept(&self->in, "}"))
         TS_TRY(read_statement(self, loop, guard, text, error));
@@ -197,8 +214,13 @@ static tilesim_status read_program(reader *self, ts_text *text, tilesim_error **
     return TILESIM_OK;
 }
 
-tilesim_status ts_loop_nest_read(tilesim_graph *graph, const ts_source *source, tilesim_error **error) {
-    reader self = {.graph = graph, .in = {.arena = &graph->arena, .at = source->text, .where = graph->loops->where, .spans_lines = true}};
+tilesim_status ts_loop_nest_read(tilesim_graph *graph, const ts_source *source,
+                                 tilesim_error **error) {
+    reader self = {.graph = graph,
+                   .in = {.arena = &graph->arena,
+                          .at = source->text,
+                          .where = graph->loops->where,
+                          .spans_lines = true}};
     ts_text text = {0};
     graph->is_loop_nest = true;
     tilesim_status status = read_program(&self, &text, error);

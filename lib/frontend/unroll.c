@@ -40,11 +40,14 @@ static tilesim_status add_instance(unroller *state, int index, tilesim_error **e
         added.member = ts_eval(node->selector, state->walker.frame, &state->walker.fault);
     TS_NEW(state->arena, added.passes, added.depth + 1);
     TS_NEW(state->arena, added.place, 2 * added.depth + 2);
-    for (int loop = node->loop, item = index; loop >= 0; item = -loop, loop = kernel->loops[loop].parent) {
+    for (int loop = node->loop, item = index; loop >= 0;
+         item = -loop, loop = kernel->loops[loop].parent) {
         int depth = kernel->loops[loop].depth;
         added.passes[depth] = state->walker.passes[loop];
         added.place[2 * depth] = added.passes[depth] - (item == index ? node->ahead : 0);
-        added.place[2 * depth + 1] = kernel->loop_count > 1 ? position_in(&kernel->loops[loop].programs[node->group], item) : 0;
+        added.place[2 * depth + 1] =
+            kernel->loop_count > 1 ? position_in(&kernel->loops[loop].programs[node->group], item)
+                                   : 0;
     }
     TS_PUSH(state->arena, state->of_node[index], state->node_counts[index], state->count);
     TS_PUSH(state->arena, state->instances, state->count, added);
@@ -71,19 +74,23 @@ static int compare_issued(const void *left, const void *right) {
     return a->group != b->group ? a->group - b->group : a->position - b->position;
 }
 
-static tilesim_status put_ops(ts_arena *arena, const ts_kernel *kernel, const ts_node *node, ts_attributes *attributes, tilesim_error **error) {
+static tilesim_status put_ops(ts_arena *arena, const ts_kernel *kernel, const ts_node *node,
+                              ts_attributes *attributes, tilesim_error **error) {
     ts_scope scope = kernel->scope;
     ts_phrase list = {{0}};
     scope.loop = node->loop;
     for (int i = 0; i < node->syntax->ops.count; i++) {
         double count;
         TS_TRY(ts_compile_real(&scope.compiler, node->syntax->ops.items[i].value, &count, error));
-        list = ts_phrase_of("%s%s%s = %.6g", list.text, i ? "; " : "", node->syntax->ops.items[i].name, count);
+        list = ts_phrase_of("%s%s%s = %.6g", list.text, i ? "; " : "",
+                            node->syntax->ops.items[i].name, count);
     }
-    return list.text[0] ? ts_attributes_add(arena, attributes, "ops", list.text, error) : TILESIM_OK;
+    return list.text[0] ? ts_attributes_add(arena, attributes, "ops", list.text, error)
+                        : TILESIM_OK;
 }
 
-static tilesim_status describe(unroller *state, const instance *each, ts_node_syntax *flat, tilesim_error **error) {
+static tilesim_status describe(unroller *state, const instance *each, ts_node_syntax *flat,
+                               tilesim_error **error) {
     ts_arena *arena = state->arena;
     const ts_kernel *kernel = state->walker.kernel;
     const ts_node *node = &kernel->nodes[each->node];
@@ -91,17 +98,26 @@ static tilesim_status describe(unroller *state, const instance *each, ts_node_sy
     ts_attributes *attributes = &flat->attributes;
     const ts_attribute *by = ts_attributes_find(&node->syntax->attributes, "by");
     ts_text name = {0};
-    ts_printf(&name, each->depth ? "%s#%" PRId64 : "%s", node->syntax->name, each->passes[each->depth] - 1);
-    *flat = (ts_node_syntax){.name = name.failed ? NULL : ts_strdup(arena, name.data), .op = node->op, .group = node->group};
+    ts_printf(&name, each->depth ? "%s#%" PRId64 : "%s", node->syntax->name,
+              each->passes[each->depth] - 1);
+    *flat = (ts_node_syntax){.name = name.failed ? NULL : ts_strdup(arena, name.data),
+                             .op = node->op,
+                             .group = node->group};
     ts_text_release(&name);
     TS_NEED(flat->name);
     TS_TRY(ts_attributes_add(arena, attributes, "op", ts_op_names[node->op], error));
     if (node->op == TS_BARRIER)
         return by ? ts_attributes_put(arena, attributes, *by, error) : TILESIM_OK;
-    TS_TRY(ts_attributes_add(arena, attributes, "by", each->member < 0 ? group : ts_phrase_of("%s[%" PRId64 "]", group, each->member).text, error));
+    TS_TRY(ts_attributes_add(
+        arena, attributes, "by",
+        each->member < 0 ? group : ts_phrase_of("%s[%" PRId64 "]", group, each->member).text,
+        error));
     if (node->op == TS_DELAY)
-        return ts_attributes_add(arena, attributes, "cycles", ts_phrase_of("%" PRId64, node->delay_cycles).text, error);
-    ts_phrase tile = ts_phrase_of(node->op == TS_MMA ? "%" PRId64 "x%" PRId64 "x%" PRId64 : "%" PRId64 "x%" PRId64, node->rows, node->columns, node->depth);
+        return ts_attributes_add(arena, attributes, "cycles",
+                                 ts_phrase_of("%" PRId64, node->delay_cycles).text, error);
+    ts_phrase tile = ts_phrase_of(node->op == TS_MMA ? "%" PRId64 "x%" PRId64 "x%" PRId64
+                                                     : "%" PRId64 "x%" PRId64,
+                                  node->rows, node->columns, node->depth);
     TS_TRY(ts_attributes_add(arena, attributes, "tile", tile.text, error));
     TS_TRY(ts_attributes_add(arena, attributes, "dtype", ts_dtype_names[node->dtype], error));
     if (node->syntax->split_columns)
@@ -125,9 +141,11 @@ static int last_up_to(const unroller *state, int node, int depth, int64_t pass) 
 }
 
 /* Joins the tail's last execution in one iteration to the head's first in another. */
-static tilesim_status unroll_edge(unroller *state, const ts_edge *edge, tilesim_graph *flat, tilesim_error **error) {
+static tilesim_status unroll_edge(unroller *state, const ts_edge *edge, tilesim_graph *flat,
+                                  tilesim_error **error) {
     const ts_kernel *kernel = state->walker.kernel;
-    int depth = kernel->loops[edge->loop].depth, tail_node = edge->tail - (kernel->nodes[edge->tail].op == TS_BARRIER);
+    int depth = kernel->loops[edge->loop].depth,
+        tail_node = edge->tail - (kernel->nodes[edge->tail].op == TS_BARRIER);
     ts_edge plain = *edge;
     ts_attributes attributes = {0};
     plain.distance = 0;
@@ -142,7 +160,9 @@ static tilesim_status unroll_edge(unroller *state, const ts_edge *edge, tilesim_
             continue;
         joined = pass;
         TS_PUSH(state->arena, flat->edges, flat->edge_count,
-                (ts_edge_syntax){.tail = state->instances[tail].flat, .head = head->flat, .attributes = attributes});
+                (ts_edge_syntax){.tail = state->instances[tail].flat,
+                                 .head = head->flat,
+                                 .attributes = attributes});
     }
     return TILESIM_OK;
 }
@@ -157,23 +177,37 @@ static tilesim_status collect(unroller *state, tilesim_error **error) {
     TS_TRY(state->status);
     TS_TRY(ts_fault_report(&state->walker.fault, error));
     if (!whole)
-        return TS_BAD(kernel->graph->loops[0].where, "one CTA has over the limit of %d executions to unroll; use smaller sizes", MOST_UNROLLED);
+        return TS_BAD(kernel->graph->loops[0].where,
+                      "one CTA has over the limit of %d executions to unroll; use smaller sizes",
+                      MOST_UNROLLED);
     return TILESIM_OK;
 }
 
-tilesim_status ts_unrolled_graph(ts_arena *arena, const ts_kernel *kernel, tilesim_graph *flat, tilesim_error **error) {
-    unroller state = {.walker = {.kernel = kernel, .visit = visit, .take_step = kernel->ctas / kernel->cluster_ctas,
-                                 .take_end = INT64_MAX, .steps_left = MOST_UNROLLED}, .arena = arena, .error = error};
+tilesim_status ts_unrolled_graph(ts_arena *arena, const ts_kernel *kernel, tilesim_graph *flat,
+                                 tilesim_error **error) {
+    unroller state = {.walker = {.kernel = kernel,
+                                 .visit = visit,
+                                 .take_step = kernel->ctas / kernel->cluster_ctas,
+                                 .take_end = INT64_MAX,
+                                 .steps_left = MOST_UNROLLED},
+                      .arena = arena,
+                      .error = error};
     TS_TRY(collect(&state, error));
-    *flat = (tilesim_graph){.name = kernel->graph->name, .loop_count = 1, .node_count = state.count};
+    *flat =
+        (tilesim_graph){.name = kernel->graph->name, .loop_count = 1, .node_count = state.count};
     issued *order;
     TS_NEW(arena, flat->loops, 1);
     TS_NEW(arena, flat->nodes, state.count);
     TS_NEW(arena, order, state.count);
     ts_text warps = {0};
-    for (const ts_group *group = kernel->groups; group < kernel->groups + kernel->group_count; group++)
-        ts_printf(&warps, "%s%s[%d] = %d", warps.length ? "; " : "", group->name, group->members, group->warps);
-    tilesim_status status = warps.failed ? TS_NO_MEMORY() : ts_attributes_add(arena, &flat->loops->attributes, "warps", ts_text_string(&warps), error);
+    for (const ts_group *group = kernel->groups; group < kernel->groups + kernel->group_count;
+         group++)
+        ts_printf(&warps, "%s%s[%d] = %d", warps.length ? "; " : "", group->name, group->members,
+                  group->warps);
+    tilesim_status status = warps.failed
+                                ? TS_NO_MEMORY()
+                                : ts_attributes_add(arena, &flat->loops->attributes, "warps",
+                                                    ts_text_string(&warps), error);
     ts_text_release(&warps);
     TS_TRY(status);
     for (int i = 0; i < state.count; i++)

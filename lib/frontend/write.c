@@ -3,7 +3,8 @@
 #include "graph/topology.h"
 #include <string.h>
 
-/* In a quoted string only \" is an escape, so an odd backslash before a quote or the end is doubled. */
+/* In a quoted string only \" is an escape, so an odd backslash before a quote or the end is
+ * doubled. */
 static void put_quoted(ts_text *text, const char *string) {
     ts_puts(text, "\"");
     for (bool odd = false;; string++) {
@@ -19,7 +20,8 @@ static void put_quoted(ts_text *text, const char *string) {
 }
 
 static void put_id(ts_text *text, const char *id) {
-    static const char *const keywords[] = {"strict", "graph", "digraph", "subgraph", "node", "edge"};
+    static const char *const keywords[] = {"strict",   "graph", "digraph",
+                                           "subgraph", "node",  "edge"};
     bool plain = ts_is_letter(*id);
     for (const char *c = id; *c; c++)
         plain &= ts_is_letter(*c) || ts_is_digit(*c);
@@ -54,7 +56,8 @@ static void put_label(ts_text *text, const char *prefix, const char *words) {
 }
 
 static void put_node(ts_text *text, const ts_node_syntax *node, int indent) {
-    static const char *const fills[] = {"#dbeafe", "#fde68a", "#d1fae5", "#fbcfe8", "#ddd6fe", "#fed7aa", "#e5e7eb"};
+    static const char *const fills[] = {"#dbeafe", "#fde68a", "#d1fae5", "#fbcfe8",
+                                        "#ddd6fe", "#fed7aa", "#e5e7eb"};
     const char *by = value_of(&node->attributes, node->op == TS_LAUNCH ? "workload" : "by");
     ts_printf(text, "%*s", indent, "");
     put_id(text, node->name);
@@ -80,7 +83,8 @@ static void open_loops(ts_text *text, const tilesim_graph *graph, int from, int 
     ts_printf(text, "%*ssubgraph cluster_%d {\n", 2 * loop->depth, "", to);
     put_settings(text, &loop->attributes, 2 * loop->depth + 2);
     ts_printf(text, "%*s", 2 * loop->depth + 2, "");
-    put_label(text, loop->take ? "take " : "for ", value_of(&loop->attributes, loop->take ? "take" : "for"));
+    put_label(text, loop->take ? "take " : "for ",
+              value_of(&loop->attributes, loop->take ? "take" : "for"));
     ts_puts(text, "; style=rounded; color=\"#6b7280\"; labeljust=l\n");
 }
 
@@ -97,7 +101,8 @@ static void put_edge(ts_text *text, const tilesim_graph *graph, const ts_edge_sy
         put_label(text, " ", distance);
         ts_puts(text, ", constraint=false, ");
     }
-    ts_puts(text, order ? "style=dashed, color=\"#dc2626\", fontcolor=\"#dc2626\"]\n" : "color=\"#111827\"]\n");
+    ts_puts(text, order ? "style=dashed, color=\"#dc2626\", fontcolor=\"#dc2626\"]\n"
+                        : "color=\"#111827\"]\n");
 }
 
 void ts_write_dot(const tilesim_graph *graph, ts_text *text) {
@@ -105,9 +110,11 @@ void ts_write_dot(const tilesim_graph *graph, ts_text *text) {
     put_id(text, graph->name);
     ts_puts(text, " {\n");
     put_settings(text, &graph->loops->attributes, 2);
-    ts_puts(text, "\n  fontname=Helvetica\n  node [shape=box, style=\"filled,rounded\", fontname=Helvetica]\n  edge [fontname=Helvetica]\n");
+    ts_puts(text, "\n  fontname=Helvetica\n  node [shape=box, style=\"filled,rounded\", "
+                  "fontname=Helvetica]\n  edge [fontname=Helvetica]\n");
     for (int i = 0, open = 0; i <= graph->node_count; i++) {
-        int loop = i < graph->node_count ? graph->nodes[i].loop : 0, common = ts_graph_common_loop(graph, open, loop);
+        int loop = i < graph->node_count ? graph->nodes[i].loop : 0,
+            common = ts_graph_common_loop(graph, open, loop);
         for (; open != common; open = graph->loops[open].parent)
             ts_printf(text, "%*s}\n", 2 * graph->loops[open].depth, "");
         open_loops(text, graph, common, loop);
@@ -121,10 +128,13 @@ void ts_write_dot(const tilesim_graph *graph, ts_text *text) {
     ts_puts(text, "}\n");
 }
 
-tilesim_status ts_write_graph_as_graphml(ts_arena *arena, const tilesim_graph *graph, ts_text *text, tilesim_error **error) {
-    ts_graphml_column columns[] = {{"name", false, NULL}, {"loop", false, NULL}, {"op", false, NULL}, {"by", false, NULL},
-                                   {"via", false, NULL}, {"reads", false, NULL}, {"writes", false, NULL}, {"tile", false, NULL},
-                                   {"kind", true, NULL}, {"wait", true, NULL}, {"distance", true, NULL}};
+tilesim_status ts_write_graph_as_graphml(ts_arena *arena, const tilesim_graph *graph, ts_text *text,
+                                         tilesim_error **error) {
+    ts_graphml_column columns[] = {
+        {"name", false, NULL},   {"loop", false, NULL},   {"op", false, NULL},
+        {"by", false, NULL},     {"via", false, NULL},    {"reads", false, NULL},
+        {"writes", false, NULL}, {"tile", false, NULL},   {"kind", true, NULL},
+        {"wait", true, NULL},    {"distance", true, NULL}};
     ts_digraph digraph = {.node_count = graph->node_count, .arc_count = graph->edge_count};
     TS_NEW(arena, digraph.arcs, graph->edge_count);
     for (int i = 0; i < graph->edge_count; i++)
@@ -133,7 +143,9 @@ tilesim_status ts_write_graph_as_graphml(ts_arena *arena, const tilesim_graph *g
         int count = column->of_arcs ? graph->edge_count : graph->node_count;
         TS_NEW(arena, column->values, count);
         for (int i = 0; i < count; i++)
-            column->values[i] = value_of(column->of_arcs ? &graph->edges[i].attributes : &graph->nodes[i].attributes, column->key);
+            column->values[i] = value_of(column->of_arcs ? &graph->edges[i].attributes
+                                                         : &graph->nodes[i].attributes,
+                                         column->key);
     }
     for (int i = 0; i < graph->node_count; i++) {
         const ts_loop_syntax *loop = &graph->loops[graph->nodes[i].loop];

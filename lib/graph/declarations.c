@@ -6,8 +6,8 @@
 typedef tilesim_status item_parser(tilesim_graph *graph, ts_scanner *in, int context,
                                    tilesim_error **error);
 
-static tilesim_status parse_list(tilesim_graph *graph, int loop, const char *key, item_parser *parse,
-                                 int context, tilesim_error **error) {
+static tilesim_status parse_list(tilesim_graph *graph, int loop, const char *key,
+                                 item_parser *parse, int context, tilesim_error **error) {
     const ts_attribute *attribute = ts_attributes_find(&graph->loops[loop].attributes, key);
     if (!attribute)
         return TILESIM_OK;
@@ -74,8 +74,8 @@ static tilesim_status parse_param(tilesim_graph *graph, ts_scanner *in, int cont
     return declare(graph, param, error);
 }
 
-static tilesim_status parse_symbol(tilesim_graph *graph, ts_scanner *in, ts_symbol_kind kind, int loop,
-                                   tilesim_error **error) {
+static tilesim_status parse_symbol(tilesim_graph *graph, ts_scanner *in, ts_symbol_kind kind,
+                                   int loop, tilesim_error **error) {
     ts_symbol symbol = {.kind = kind, .where = in->where, .loop = loop};
     TS_TRY(ts_scan_name(in, &symbol.name, error));
     TS_TRY(ts_scan_expect(in, kind == TS_LET ? "=" : "<", error));
@@ -83,14 +83,16 @@ static tilesim_status parse_symbol(tilesim_graph *graph, ts_scanner *in, ts_symb
     return declare(graph, symbol, error);
 }
 
-static tilesim_status parse_let(tilesim_graph *graph, ts_scanner *in, int loop, tilesim_error **error) {
+static tilesim_status parse_let(tilesim_graph *graph, ts_scanner *in, int loop,
+                                tilesim_error **error) {
     return parse_symbol(graph, in, TS_LET, loop, error);
 }
 
 static tilesim_status parse_axis(tilesim_graph *graph, ts_scanner *in, int first_symbol,
                                  tilesim_error **error) {
     if (graph->symbol_count - first_symbol == TS_MAX_GRID_AXES)
-        return TS_BAD(in->where, "over the limit of %d grid axes; fold some into one", TS_MAX_GRID_AXES);
+        return TS_BAD(in->where, "over the limit of %d grid axes; fold some into one",
+                      TS_MAX_GRID_AXES);
     return parse_symbol(graph, in, TS_GRID_AXIS, 0, error);
 }
 
@@ -134,7 +136,8 @@ tilesim_status ts_scan_exprs(ts_scanner *in, ts_exprs *exprs, tilesim_error **er
     do {
         const ts_expr *expr;
         if (exprs->count == TS_MAX_RANK)
-            return TS_BAD(in->where, "over the limit of %d dimensions; fold some into one", TS_MAX_RANK);
+            return TS_BAD(in->where, "over the limit of %d dimensions; fold some into one",
+                          TS_MAX_RANK);
         TS_TRY(ts_scan_expr(in, &expr, error));
         TS_PUSH(in->arena, exprs->items, exprs->count, expr);
     } while (ts_scan_accept(in, ","));
@@ -189,7 +192,8 @@ static tilesim_status parse_loop(tilesim_graph *graph, int index, tilesim_error 
         return TS_BAD(taken->where, "a `take` loop cannot lie inside another; move it outermost");
     for (int i = 1; taken && i < index; i++)
         if (graph->loops[i].take)
-            return TS_BAD(taken->where, "a kernel has one shared counter; make one `take` loop a `for`");
+            return TS_BAD(taken->where,
+                          "a kernel has one shared counter; make one `take` loop a `for`");
     loop->take = taken;
     loop->variable = graph->symbol_count;
     ts_scanner in = ts_scanner_on(&graph->arena, taken ? taken : counted);
@@ -214,7 +218,8 @@ static tilesim_status parse_scalars(tilesim_graph *graph, tilesim_error **error)
     for (int i = 0; i < TS_COUNT(scalars); i++) {
         const ts_attribute *found = ts_attributes_find(attributes, scalars[i].key);
         if (found)
-            TS_TRY(ts_expr_parse(&graph->arena, found->value, found->where, scalars[i].expr, error));
+            TS_TRY(
+                ts_expr_parse(&graph->arena, found->value, found->where, scalars[i].expr, error));
     }
     const ts_attribute *doc = ts_attributes_find(attributes, "doc");
     graph->doc = doc ? doc->value : "";
@@ -222,14 +227,15 @@ static tilesim_status parse_scalars(tilesim_graph *graph, tilesim_error **error)
 }
 
 tilesim_status ts_graph_parse_declarations(tilesim_graph *graph, tilesim_error **error) {
-    static const char *const known[] = {"params", "let", "require", "grid", "cta_cluster", "warps",
-                                        "global", "shared", "registers", "tmem", "active",
-                                        "thread_registers", "shared_bytes", "doc", "validated",
-                                        "data_dependent", "format", NULL};
+    static const char *const known[] = {
+        "params",       "let",    "require",   "grid",           "cta_cluster", "warps",
+        "global",       "shared", "registers", "tmem",           "active",      "thread_registers",
+        "shared_bytes", "doc",    "validated", "data_dependent", "format",      NULL};
     const ts_attributes *attributes = &graph->loops[0].attributes;
     const ts_attribute *format = ts_attributes_find(attributes, "format");
     if (format && !ts_equal(format->value, "1"))
-        return TS_BAD(format->where, "format is '%s', and this tilesim reads format 1; upgrade tilesim",
+        return TS_BAD(format->where,
+                      "format is '%s', and this tilesim reads format 1; upgrade tilesim",
                       format->value);
     TS_TRY(ts_attributes_check(attributes, known, "the graph", error));
     TS_TRY(parse_list(graph, 0, "params", parse_param, 0, error));

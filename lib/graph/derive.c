@@ -18,52 +18,67 @@ typedef struct {
     int count;
 } history;
 
-static int common_loop(const history *past, int a, int b) { return ts_graph_common_loop(past->kernel->graph, a, b); }
+static int common_loop(const history *past, int a, int b) {
+    return ts_graph_common_loop(past->kernel->graph, a, b);
+}
 
-static bool is_within(const history *past, int at, int loop) { return common_loop(past, past->uses[at].loop, loop) == loop; }
+static bool is_within(const history *past, int at, int loop) {
+    return common_loop(past, past->uses[at].loop, loop) == loop;
+}
 
-static bool is_conditional(const history *past, int at) { return past->kernel->nodes[past->uses[at].node].when; }
+static bool is_conditional(const history *past, int at) {
+    return past->kernel->nodes[past->uses[at].node].when;
+}
 
-static tilesim_status link(const history *past, int from, int to, int distance, bool order, tilesim_error **error) {
+static tilesim_status link(const history *past, int from, int to, int distance, bool order,
+                           tilesim_error **error) {
     ts_kernel *kernel = past->kernel;
-    ts_edge edge = {.tail = past->uses[from].node, .head = past->uses[to].node, .distance = distance,
+    ts_edge edge = {.tail = past->uses[from].node,
+                    .head = past->uses[to].node,
+                    .distance = distance,
                     .loop = common_loop(past, past->uses[from].loop, past->uses[to].loop),
-                    .across = past->buffer->across, .order = order, .derived = true};
+                    .across = past->buffer->across,
+                    .order = order,
+                    .derived = true};
     const ts_node *tail = &kernel->nodes[edge.tail], *head = &kernel->nodes[edge.head];
     if (distance && !edge.loop)
         return TILESIM_OK;
     if (kernel->edge_count >= TS_MAX_EDGES)
-        return TS_BAD(head->syntax->where, "over the limit of %d edges; use fewer conditional writes to %s", TS_MAX_EDGES, past->buffer->name);
+        return TS_BAD(head->syntax->where,
+                      "over the limit of %d edges; use fewer conditional writes to %s",
+                      TS_MAX_EDGES, past->buffer->name);
     edge.where = head->syntax->where;
     edge.on_issue = tail->op == TS_MMA && head->op == TS_MMA && tail->group == head->group;
-    edge.joins_all = past->buffer->space != TS_REGISTERS || tail->group != head->group || tail->selector || head->selector;
+    edge.joins_all = past->buffer->space != TS_REGISTERS || tail->group != head->group ||
+                     tail->selector || head->selector;
     TS_PUSH(kernel->arena, kernel->edges, kernel->edge_count, edge);
     return TILESIM_OK;
 }
 
 /* Links `to` to the latest write at or before `from` that is in `loop`, and to the ones before it
  * for as long as they may be skipped. Returns through `found` whether one is certain. */
-static tilesim_status link_writes(const history *past, int from, int floor, int to, int loop, int distance,
-                                  bool *found, tilesim_error **error) {
+static tilesim_status link_writes(const history *past, int from, int floor, int to, int loop,
+                                  int distance, bool *found, tilesim_error **error) {
     *found = false;
     if (from >= 0 && past->uses[from].kind == READS)
         from = past->uses[from].earlier_write;
-    for (; from >= floor && !*found && is_within(past, from, loop); from = past->uses[from].earlier_write) {
+    for (; from >= floor && !*found && is_within(past, from, loop);
+         from = past->uses[from].earlier_write) {
         TS_TRY(link(past, from, to, distance, false, error));
         *found = !is_conditional(past, from);
     }
     return TILESIM_OK;
 }
 
-static tilesim_status link_readers(const history *past, int from, int floor, int to, int loop, int distance,
-                                   tilesim_error **error) {
+static tilesim_status link_readers(const history *past, int from, int floor, int to, int loop,
+                                   int distance, tilesim_error **error) {
     for (; from >= floor && past->uses[from].kind == READS && is_within(past, from, loop); from--)
         TS_TRY(link(past, from, to, distance, true, error));
     return TILESIM_OK;
 }
 
-/* Goes outward from a read or an update, loop by loop, until a write before it is certain. An update
- * also waits for those who still read the old value. */
+/* Goes outward from a read or an update, loop by loop, until a write before it is certain. An
+ * update also waits for those who still read the old value. */
 static tilesim_status derive_use(const history *past, int at, tilesim_error **error) {
     bool updates = past->uses[at].kind == UPDATES, found;
     int before = at - 1, inner_end = at - 1;
@@ -76,10 +91,12 @@ static tilesim_status derive_use(const history *past, int at, tilesim_error **er
         int end = at;
         while (end + 1 < past->count && is_within(past, end + 1, loop))
             end++;
-        /* An accumulator that nothing filled starts afresh, in the next slot, at each outer pass. */
+        /* An accumulator that nothing filled starts afresh, in the next slot, at each outer pass.
+         */
         bool afresh = updates && loop != past->uses[at].loop;
         if (updates)
-            TS_TRY(link_readers(past, end, inner_end + 1, at, loop, afresh ? past->buffer->stages : 1, error));
+            TS_TRY(link_readers(past, end, inner_end + 1, at, loop,
+                                afresh ? past->buffer->stages : 1, error));
         if (!afresh)
             TS_TRY(link_writes(past, end, inner_end + 1, at, loop, 1, &found, error));
         while (before >= 0 && is_within(past, before, loop))
@@ -90,7 +107,8 @@ static tilesim_status derive_use(const history *past, int at, tilesim_error **er
 }
 
 /* The uses of the slot that the fill at `from` took. */
-static tilesim_status link_slot_users(const history *past, int from, int to, int distance, tilesim_error **error) {
+static tilesim_status link_slot_users(const history *past, int from, int to, int distance,
+                                      tilesim_error **error) {
     int loop = past->uses[to].loop;
     for (int at = from + 1; at < past->count && past->uses[at].kind != FILLS; at++) {
         bool inside = distance == 0 || is_within(past, at, loop);
@@ -111,7 +129,8 @@ static tilesim_status derive_first_fill(const history *past, int at, tilesim_err
     if (before >= 0 || !single)
         return TILESIM_OK;
     int last = past->count - 1;
-    for (int user = 0; user < at && past->uses[user].kind == READS && is_within(past, user, loop); user++)
+    for (int user = 0; user < at && past->uses[user].kind == READS && is_within(past, user, loop);
+         user++)
         TS_TRY(link(past, user, at, 0, true, error));
     if (past->uses[last].kind == READS && past->uses[last].loop != loop)
         TS_TRY(link_readers(past, last, at, at, 0, 1, error));
@@ -119,12 +138,14 @@ static tilesim_status derive_first_fill(const history *past, int at, tilesim_err
 }
 
 /* The fills of one loop go round the ring in turn. */
-static tilesim_status derive_fills(const history *past, const int *fills, int count, tilesim_error **error) {
+static tilesim_status derive_fills(const history *past, const int *fills, int count,
+                                   tilesim_error **error) {
     int stages = past->buffer->stages;
     TS_TRY(derive_first_fill(past, fills[0], error));
     for (int j = 0; j < count; j++) {
         int distance = j >= stages ? 0 : (int)ts_cdiv(stages - j, count);
-        TS_TRY(link_slot_users(past, fills[j + distance * count - stages], fills[j], distance, error));
+        TS_TRY(
+            link_slot_users(past, fills[j + distance * count - stages], fills[j], distance, error));
     }
     return TILESIM_OK;
 }
@@ -139,9 +160,12 @@ static tilesim_status derive_buffer(history *past, tilesim_error **error) {
         const ts_node *node = &kernel->nodes[past->uses[at].node];
         if (write < 0 && at && past->uses[at].kind == FILLS && node->op == TS_LOAD &&
             kernel->nodes[past->uses[0].node].loop != node->loop)
-            return TS_BAD(node->syntax->where, "'%s' reads %s before '%s' first loads it; the order of nodes is "
-                          "the program's, so move the load up (Graphviz's own writers put subgraphs first)",
-                          kernel->nodes[past->uses[0].node].syntax->name, past->buffer->name, node->syntax->name);
+            return TS_BAD(
+                node->syntax->where,
+                "'%s' reads %s before '%s' first loads it; the order of nodes is "
+                "the program's, so move the load up (Graphviz's own writers put subgraphs first)",
+                kernel->nodes[past->uses[0].node].syntax->name, past->buffer->name,
+                node->syntax->name);
         past->uses[at].earlier_write = write;
         write = past->uses[at].kind == READS ? write : at;
     }
@@ -152,7 +176,8 @@ static tilesim_status derive_buffer(history *past, tilesim_error **error) {
         } else if (!done[at]) {
             int count = 0;
             for (int other = at; other < past->count; other++)
-                if (past->uses[other].kind == FILLS && past->uses[other].loop == past->uses[at].loop) {
+                if (past->uses[other].kind == FILLS &&
+                    past->uses[other].loop == past->uses[at].loop) {
                     done[other] = true;
                     fills[count++] = other;
                 }
@@ -162,7 +187,8 @@ static tilesim_status derive_buffer(history *past, tilesim_error **error) {
     return TILESIM_OK;
 }
 
-static tilesim_status record_uses(ts_kernel *kernel, history *histories, int index, tilesim_error **error) {
+static tilesim_status record_uses(ts_kernel *kernel, history *histories, int index,
+                                  tilesim_error **error) {
     const ts_node *node = &kernel->nodes[index];
     const ts_references *sides[] = {&node->syntax->reads, &node->syntax->writes};
     for (int side = 0; side < 2; side++)
@@ -181,9 +207,16 @@ static tilesim_status record_uses(ts_kernel *kernel, history *histories, int ind
 /* By head, and so that written edges come before the derived ones that they replace. */
 static int compare_edges(const void *left, const void *right) {
     const ts_edge *a = left, *b = right;
-    int differences[] = {a->head - b->head, a->tail - b->tail, a->turn - b->turn, a->distance - b->distance,
-                         a->derived - b->derived, a->order - b->order, a->on_issue - b->on_issue,
-                         a->joins_all - b->joins_all, (int)a->across - (int)b->across, a->where.line - b->where.line};
+    int differences[] = {a->head - b->head,
+                         a->tail - b->tail,
+                         a->turn - b->turn,
+                         a->distance - b->distance,
+                         a->derived - b->derived,
+                         a->order - b->order,
+                         a->on_issue - b->on_issue,
+                         a->joins_all - b->joins_all,
+                         (int)a->across - (int)b->across,
+                         a->where.line - b->where.line};
     for (int i = 0; i < TS_COUNT(differences); i++)
         if (differences[i])
             return differences[i];

@@ -18,8 +18,8 @@ static const char *const *const attributes_of_op[] = {
     [TS_DELAY] = (const char *const[]){COMMON, "cycles", NULL},
     [TS_LAUNCH] = (const char *const[]){"op", "when", "source", "workload", "with", "early", NULL}};
 
-static tilesim_status parse_word(const ts_attribute *attribute, const char *const *words, int *index,
-                                 tilesim_error **error) {
+static tilesim_status parse_word(const ts_attribute *attribute, const char *const *words,
+                                 int *index, tilesim_error **error) {
     *index = ts_word_index(words, attribute->value);
     if (*index < 0)
         return TS_BAD(attribute->where, "unknown %s '%s'; %s", attribute->key, attribute->value,
@@ -28,8 +28,8 @@ static tilesim_status parse_word(const ts_attribute *attribute, const char *cons
 }
 
 /* For an attribute with two values: whether it has the second. */
-static tilesim_status parse_either(const ts_attribute *attribute, const char *first, const char *second,
-                                   bool *is_second, tilesim_error **error) {
+static tilesim_status parse_either(const ts_attribute *attribute, const char *first,
+                                   const char *second, bool *is_second, tilesim_error **error) {
     int index = ts_equal_nocase(attribute->value, second);
     if (!index && !ts_equal_nocase(attribute->value, first))
         TS_TRY(parse_word(attribute, (const char *const[]){first, second, NULL}, &index, error));
@@ -68,10 +68,12 @@ static tilesim_status parse_references(tilesim_graph *graph, const ts_attribute 
             TS_TRY(ts_scan_exprs(&in, &reference.coordinates, error));
             TS_TRY(ts_scan_expect(&in, "]", error));
             if (tensor->space != TS_GLOBAL)
-                return TS_BAD(in.where, "the buffer '%s' takes no coordinates; name it alone", name);
+                return TS_BAD(in.where, "the buffer '%s' takes no coordinates; name it alone",
+                              name);
             if (reference.coordinates.count != tensor->shape.count)
-                return TS_BAD(in.where, "'%s' has %d dimensions, not %d; give a coordinate for each",
-                              name, tensor->shape.count, reference.coordinates.count);
+                return TS_BAD(in.where,
+                              "'%s' has %d dimensions, not %d; give a coordinate for each", name,
+                              tensor->shape.count, reference.coordinates.count);
         }
         TS_TRY(ts_scan_end_item(&in, error));
         TS_PUSH(in.arena, references->items, references->count, reference);
@@ -88,7 +90,8 @@ static tilesim_status find_group(tilesim_graph *graph, const char *name, ts_wher
     if (ts_attributes_find(&graph->loops[0].attributes, "warps")) {
         for (int i = 0; i < graph->group_count; i++)
             ts_suggest(&suggestion, graph->groups[i].name);
-        return TS_BAD(where, "unknown warp group '%s'; %s", name, ts_suggestion_remedy(&suggestion).text);
+        return TS_BAD(where, "unknown warp group '%s'; %s", name,
+                      ts_suggestion_remedy(&suggestion).text);
     }
     if (graph->group_count == TS_MAX_GROUPS)
         return TS_BAD(where, "over the limit of %d warp groups; merge some", TS_MAX_GROUPS);
@@ -122,16 +125,19 @@ static tilesim_status parse_by(tilesim_graph *graph, ts_node_syntax *node,
 
 static tilesim_status parse_extra(tilesim_graph *graph, ts_node_extras *extras,
                                   const ts_attribute *attribute, tilesim_error **error) {
-    static const char *const keys[] = {"cycles", "pair", "atomic", "gather", "remote", "peer", "early",
-                                       "multicast", "across", "workload", "source", "valid", "useful", NULL};
+    static const char *const keys[] = {"cycles", "pair",  "atomic",    "gather", "remote",
+                                       "peer",   "early", "multicast", "across", "workload",
+                                       "source", "valid", "useful",    NULL};
     const ts_expr **exprs[] = {&extras->cycles, &extras->pair, &extras->atomic, &extras->gather,
                                &extras->remote, &extras->peer, &extras->early};
-    const char **words[] = {&extras->multicast, &extras->across, &extras->workload, &extras->source};
+    const char **words[] = {&extras->multicast, &extras->across, &extras->workload,
+                            &extras->source};
     int index = ts_word_index(keys, attribute->key), word = index - TS_COUNT(exprs);
     if (index < 0)
         return ts_parse_bindings(&graph->arena, attribute, &extras->with, error);
     if (word < 0)
-        return ts_expr_parse(&graph->arena, attribute->value, attribute->where, exprs[index], error);
+        return ts_expr_parse(&graph->arena, attribute->value, attribute->where, exprs[index],
+                             error);
     if (word >= TS_COUNT(words))
         return parse_sizes(&graph->arena, attribute,
                            word == TS_COUNT(words) ? &extras->valid : &extras->useful, error);
@@ -144,11 +150,13 @@ static const ts_node_extras no_extras;
 static tilesim_status parse_node_attribute(tilesim_graph *graph, ts_node_syntax *node,
                                            const ts_attribute *attribute, tilesim_error **error) {
     static const char *const scalar_keys[] = {"via", "when", "ahead", "dtype", "accumulate", NULL};
-    const ts_expr **scalars[] = {&node->via, &node->when, &node->ahead, &node->dtype, &node->accumulate};
+    const ts_expr **scalars[] = {&node->via, &node->when, &node->ahead, &node->dtype,
+                                 &node->accumulate};
     const char *key = attribute->key;
     int scalar = ts_word_index(scalar_keys, key);
     if (scalar >= 0)
-        return ts_expr_parse(&graph->arena, attribute->value, attribute->where, scalars[scalar], error);
+        return ts_expr_parse(&graph->arena, attribute->value, attribute->where, scalars[scalar],
+                             error);
     if (ts_equal(key, "op"))
         return TILESIM_OK;
     if (ts_equal(key, "by"))
@@ -156,7 +164,8 @@ static tilesim_status parse_node_attribute(tilesim_graph *graph, ts_node_syntax 
     if (ts_equal(key, "tile"))
         return parse_sizes(&graph->arena, attribute, &node->tile, error);
     if (ts_equal(key, "reads") || ts_equal(key, "writes"))
-        return parse_references(graph, attribute, key[0] == 'r' ? &node->reads : &node->writes, error);
+        return parse_references(graph, attribute, key[0] == 'r' ? &node->reads : &node->writes,
+                                error);
     if (ts_equal(key, "ops"))
         return ts_parse_bindings(&graph->arena, attribute, &node->ops, error);
     if (ts_equal(key, "split"))
@@ -166,7 +175,8 @@ static tilesim_status parse_node_attribute(tilesim_graph *graph, ts_node_syntax 
     return parse_extra(graph, node->extras, attribute, error);
 }
 
-static tilesim_status parse_node(tilesim_graph *graph, ts_node_syntax *node, tilesim_error **error) {
+static tilesim_status parse_node(tilesim_graph *graph, ts_node_syntax *node,
+                                 tilesim_error **error) {
     const ts_attribute *op = ts_attributes_find(&node->attributes, "op");
     int index;
     if (!op) {
@@ -174,7 +184,8 @@ static tilesim_status parse_node(tilesim_graph *graph, ts_node_syntax *node, til
                                    (const char *const[]){TILED, "via", "ops", "cycles", "multicast",
                                                          "accumulate", "workload", "with", NULL},
                                    "a node", error));
-        return TS_BAD(node->where, "the node '%s' has no op; give it one, or correct its name in the edge",
+        return TS_BAD(node->where,
+                      "the node '%s' has no op; give it one, or correct its name in the edge",
                       node->name);
     }
     TS_TRY(parse_word(op, ts_op_names, &index, error));
@@ -189,10 +200,13 @@ static tilesim_status parse_node(tilesim_graph *graph, ts_node_syntax *node, til
         TS_TRY(parse_node_attribute(graph, node, attribute, error));
     }
     if ((node->op == TS_LAUNCH) != (graph->nodes[0].op == TS_LAUNCH))
-        return TS_BAD(node->where, "'%s' mixes launches with tile operations; put the kernel in a file "
-                      "of its own and launch that", node->name);
+        return TS_BAD(node->where,
+                      "'%s' mixes launches with tile operations; put the kernel in a file "
+                      "of its own and launch that",
+                      node->name);
     if (node->op == TS_LAUNCH && !node->extras->workload)
-        return TS_BAD(node->where, "the launch '%s' names no workload; add workload=\"NAME\"", node->name);
+        return TS_BAD(node->where, "the launch '%s' names no workload; add workload=\"NAME\"",
+                      node->name);
     if (node->op == TS_DELAY && !node->extras->cycles)
         return TS_BAD(node->where, "the delay '%s' has no length; add cycles=N", node->name);
     return TILESIM_OK;
@@ -204,15 +218,18 @@ static tilesim_status default_group(tilesim_graph *graph, ts_node_syntax *node, 
     if (!declared && (node->op != TS_BARRIER || !graph->group_count))
         return find_group(graph, "warps", node->where, &node->group, error);
     if (node->op != TS_BARRIER && graph->group_count != 1)
-        return TS_BAD(node->where, "'%s' names no warp group; add by=NAME, with a name from `warps`",
+        return TS_BAD(node->where,
+                      "'%s' names no warp group; add by=NAME, with a name from `warps`",
                       node->name);
     node->group = 0;
     for (int i = 1; i < graph->group_count; i++)
         node->other_groups |= UINT64_C(1) << i;
-    return graph->group_count ? TILESIM_OK : find_group(graph, "warps", node->where, &node->group, error);
+    return graph->group_count ? TILESIM_OK
+                              : find_group(graph, "warps", node->where, &node->group, error);
 }
 
-static tilesim_status parse_edge(tilesim_graph *graph, ts_edge_syntax *edge, tilesim_error **error) {
+static tilesim_status parse_edge(tilesim_graph *graph, ts_edge_syntax *edge,
+                                 tilesim_error **error) {
     static const char *const known[] = {"kind", "wait", "distance", "turn", "join", "across", NULL};
     TS_TRY(ts_attributes_check(&edge->attributes, known, "an edge", error));
     edge->join = TS_JOIN_DEFAULT;
@@ -220,17 +237,25 @@ static tilesim_status parse_edge(tilesim_graph *graph, ts_edge_syntax *edge, til
         const ts_attribute *attribute = &edge->attributes.items[i];
         bool all;
         switch (ts_word_index(known, attribute->key)) {
-        case 0: TS_TRY(parse_either(attribute, "data", "order", &edge->order, error)); break;
-        case 1: TS_TRY(parse_either(attribute, "done", "issue", &edge->on_issue, error)); break;
-        case 2:
-            TS_TRY(ts_expr_parse(&graph->arena, attribute->value, attribute->where, &edge->distance, error));
+        case 0:
+            TS_TRY(parse_either(attribute, "data", "order", &edge->order, error));
             break;
-        case 3: TS_TRY(parse_either(attribute, "false", "true", &edge->turn, error)); break;
+        case 1:
+            TS_TRY(parse_either(attribute, "done", "issue", &edge->on_issue, error));
+            break;
+        case 2:
+            TS_TRY(ts_expr_parse(&graph->arena, attribute->value, attribute->where, &edge->distance,
+                                 error));
+            break;
+        case 3:
+            TS_TRY(parse_either(attribute, "false", "true", &edge->turn, error));
+            break;
         case 4:
             TS_TRY(parse_either(attribute, "member", "all", &all, error));
             edge->join = all ? TS_JOIN_ALL : TS_JOIN_MEMBER;
             break;
-        default: edge->across = attribute->value;
+        default:
+            edge->across = attribute->value;
         }
     }
     return TILESIM_OK;
@@ -248,7 +273,8 @@ static tilesim_status check_acyclic(tilesim_graph *graph, tilesim_error **error)
         bool conditional = graph->nodes[edge->tail].when || graph->nodes[edge->head].when;
         if (!edge->turn && !conditional &&
             (!distance || (distance->kind == TS_EXPR_INTEGER && !distance->integer)))
-            TS_PUSH(&graph->arena, digraph.arcs, digraph.arc_count, (ts_arc){edge->tail, edge->head, i});
+            TS_PUSH(&graph->arena, digraph.arcs, digraph.arc_count,
+                    (ts_arc){edge->tail, edge->head, i});
     }
     int *cycle, length = 0;
     if (digraph.arc_count)
@@ -260,7 +286,8 @@ static tilesim_status check_acyclic(tilesim_graph *graph, tilesim_error **error)
         ts_printf(&names, "%s -> ", graph->nodes[graph->edges[cycle[i]].tail].name);
     const ts_edge_syntax *last = &graph->edges[cycle[length - 1]];
     tilesim_status status =
-        TS_BAD(last->where, "dependency cycle: %s%s%s; remove an edge, or give one a distance inside a loop",
+        TS_BAD(last->where,
+               "dependency cycle: %s%s%s; remove an edge, or give one a distance inside a loop",
                ts_text_string(&names), length > 50 ? "... -> " : "", graph->nodes[last->head].name);
     ts_text_release(&names);
     return status;
@@ -269,7 +296,8 @@ static tilesim_status check_acyclic(tilesim_graph *graph, tilesim_error **error)
 tilesim_status ts_graph_finish(tilesim_graph *graph, tilesim_error **error) {
     TS_TRY(ts_graph_parse_declarations(graph, error));
     if (!graph->node_count)
-        return TS_BAD(graph->loops[0].where, "the graph has no nodes; add one, as in `x [op=delay, cycles=1]`");
+        return TS_BAD(graph->loops[0].where,
+                      "the graph has no nodes; add one, as in `x [op=delay, cycles=1]`");
     for (int i = 0; i < graph->node_count; i++)
         TS_TRY(parse_node(graph, &graph->nodes[i], error));
     graph->launches = graph->nodes[0].op == TS_LAUNCH;

@@ -5,7 +5,8 @@
 
 const char *const ts_op_names[] = {"load",   "store",   "copy",  "mma",    "vector",
                                    "reduce", "barrier", "delay", "launch", NULL};
-const char *const ts_via_names[] = {"direct", "tma", "cp_async", "mma_sync", "wgmma", "tcgen05", "fma", NULL};
+const char *const ts_via_names[] = {"direct", "tma",     "cp_async", "mma_sync",
+                                    "wgmma",  "tcgen05", "fma",      NULL};
 const char *const ts_space_names[] = {"global", "shared", "registers", "tmem", NULL};
 const ts_file_kind ts_graph_files = {"workload", "traces/", ".dot"};
 
@@ -42,7 +43,8 @@ tilesim_status ts_graph_add_loop(tilesim_graph *graph, int parent, ts_attributes
         return TS_BAD(where, "over the limit of %d loops, nested %d deep; merge some", TS_MAX_LOOPS,
                       TS_MAX_LOOP_DEPTH);
     TS_PUSH(&graph->arena, graph->loops, graph->loop_count,
-            (ts_loop_syntax){.where = where, .attributes = attributes, .parent = parent, .depth = depth});
+            (ts_loop_syntax){
+                .where = where, .attributes = attributes, .parent = parent, .depth = depth});
     return TILESIM_OK;
 }
 
@@ -60,7 +62,8 @@ tilesim_status ts_attributes_put(ts_arena *arena, ts_attributes *attributes, ts_
     if (old)
         attributes->items[old - attributes->items] = attribute;
     else if (attributes->count == MOST_ATTRIBUTES)
-        return TS_BAD(attribute.where, "unknown attributes: more than the language has; remove them");
+        return TS_BAD(attribute.where,
+                      "unknown attributes: more than the language has; remove them");
     else
         TS_PUSH(arena, attributes->items, attributes->count, attribute);
     return TILESIM_OK;
@@ -71,8 +74,8 @@ tilesim_status ts_attributes_check(const ts_attributes *attributes, const char *
     for (int i = 0; i < attributes->count; i++) {
         const ts_attribute *attribute = &attributes->items[i];
         if (ts_word_index(known, attribute->key) < 0)
-            return TS_BAD(attribute->where, "unknown attribute '%s' for %s; %s", attribute->key, owner,
-                          ts_remedy_from_words(known, attribute->key).text);
+            return TS_BAD(attribute->where, "unknown attribute '%s' for %s; %s", attribute->key,
+                          owner, ts_remedy_from_words(known, attribute->key).text);
     }
     return TILESIM_OK;
 }
@@ -84,18 +87,25 @@ bool ts_is_graphviz_attribute(const char *key) {
         "arrowtail bb beautify bgcolor center charset class cluster clusterrank color colorscheme "
         "comment compound concentrate constraint Damping decorate defaultdist dim dimen dir "
         "diredgeconstraints distortion dpi edgehref edgetarget edgetooltip edgeURL epsilon esep "
-        "fillcolor fixedsize fontcolor fontname fontnames fontpath fontsize forcelabels gradientangle "
-        "group head_lp headclip headhref headlabel headport headtarget headtooltip headURL height href "
+        "fillcolor fixedsize fontcolor fontname fontnames fontpath fontsize forcelabels "
+        "gradientangle "
+        "group head_lp headclip headhref headlabel headport headtarget headtooltip headURL height "
+        "href "
         "id image imagepath imagepos imagescale inputscale K key label label_scheme labelangle "
         "labeldistance labelfloat labelfontcolor labelfontname labelfontsize labelhref labeljust "
-        "labelloc labeltarget labeltooltip labelURL landscape layer layerlistsep layers layerselect "
-        "layersep layout len levels levelsgap lhead lheight linelength lp ltail lwidth margin maxiter "
+        "labelloc labeltarget labeltooltip labelURL landscape layer layerlistsep layers "
+        "layerselect "
+        "layersep layout len levels levelsgap lhead lheight linelength lp ltail lwidth margin "
+        "maxiter "
         "mclimit mindist minlen mode model name newrank nodesep nojustify normalize notranslate "
         "nslimit nslimit1 oneblock ordering orientation outputorder overlap_scaling overlap_shrink "
-        "pack packmode pad page pagedir pencolor penwidth peripheries pin pos quadtree quantum radius "
+        "pack packmode pad page pagedir pencolor penwidth peripheries pin pos quadtree quantum "
+        "radius "
         "rank rankdir ranksep ratio rects regular remincross repulsiveforce resolution root rotate "
-        "rotation samehead sametail samplepoints scale searchsize sep shape shapefile showboxes sides "
-        "size skew smoothing sortv splines start style stylesheet tail_lp tailclip tailhref taillabel "
+        "rotation samehead sametail samplepoints scale searchsize sep shape shapefile showboxes "
+        "sides "
+        "size skew smoothing sortv splines start style stylesheet tail_lp tailclip tailhref "
+        "taillabel "
         "tailport tailtarget tailtooltip tailURL target TBbalance tooltip truecolor URL vertices "
         "viewport voro_margin weight width xdotversion xlabel xlp z overlap ";
     size_t length = strlen(key);
@@ -116,8 +126,8 @@ int ts_graph_common_loop(const tilesim_graph *graph, int a, int b) {
 
 int ts_graph_find_symbol(const tilesim_graph *graph, const char *name, int loop) {
     int index = ts_names_find(&graph->symbol_names, name);
-    while (index >= 0 &&
-           ts_graph_common_loop(graph, graph->symbols[index].loop, loop) != graph->symbols[index].loop)
+    while (index >= 0 && ts_graph_common_loop(graph, graph->symbols[index].loop, loop) !=
+                             graph->symbols[index].loop)
         index = graph->symbols[index].homonym;
     return index;
 }

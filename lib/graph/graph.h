@@ -35,7 +35,17 @@ typedef struct {
     int count;
 } ts_bindings;
 
-typedef enum { TS_LOAD, TS_STORE, TS_COPY, TS_MMA, TS_VECTOR, TS_REDUCE, TS_BARRIER, TS_DELAY, TS_LAUNCH } ts_op;
+typedef enum {
+    TS_LOAD,
+    TS_STORE,
+    TS_COPY,
+    TS_MMA,
+    TS_VECTOR,
+    TS_REDUCE,
+    TS_BARRIER,
+    TS_DELAY,
+    TS_LAUNCH
+} ts_op;
 typedef enum { TS_DIRECT, TS_TMA, TS_CP_ASYNC, TS_MMA_SYNC, TS_WGMMA, TS_TCGEN05, TS_FMA } ts_via;
 typedef enum { TS_GLOBAL, TS_SHARED, TS_REGISTERS, TS_TMEM, TS_SPACES } ts_space;
 typedef enum { TS_PARAM, TS_LET, TS_GRID_AXIS, TS_LOOP_VARIABLE } ts_symbol_kind;
@@ -155,7 +165,7 @@ struct tilesim_graph {
     const char *doc;
     bool is_loop_nest;
     int64_t loop_period; /* of a loop nest: a multiple of its steps and divisors, or 0 */
-    bool launches; /* a graph of launches, not a kernel */
+    bool launches;       /* a graph of launches, not a kernel */
 
     tilesim_graph **callees; /* owned: every workload launched from here, at any depth */
     int callee_count;

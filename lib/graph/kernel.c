@@ -3,15 +3,16 @@
 
 #include <inttypes.h>
 
-tilesim_status ts_kernel_find_axis(const ts_kernel *kernel, const char *name, ts_where where, int *axis,
-                                   tilesim_error **error) {
+tilesim_status ts_kernel_find_axis(const ts_kernel *kernel, const char *name, ts_where where,
+                                   int *axis, tilesim_error **error) {
     ts_suggestion suggestion = {.wanted = name};
     for (*axis = 0; *axis < kernel->axis_count; ++*axis)
         if (ts_equal(kernel->axes[*axis].name, name))
             return TILESIM_OK;
     for (int i = 0; i < kernel->axis_count; i++)
         ts_suggest(&suggestion, kernel->axes[i].name);
-    return TS_BAD(where, "unknown grid axis '%s'; %s", name, ts_suggestion_remedy(&suggestion).text);
+    return TS_BAD(where, "unknown grid axis '%s'; %s", name,
+                  ts_suggestion_remedy(&suggestion).text);
 }
 
 /* Reads a list of axes into a mask of those along which the cluster has several CTAs. */
@@ -28,7 +29,8 @@ static tilesim_status bind_axes(ts_kernel *kernel, const char *list, ts_where wh
     return TILESIM_OK;
 }
 
-static tilesim_status count_resident_clusters(ts_scope *scope, int64_t *count, tilesim_error **error) {
+static tilesim_status count_resident_clusters(ts_scope *scope, int64_t *count,
+                                              tilesim_error **error) {
     ts_kernel *kernel = (ts_kernel *)scope;
     TS_TRY(ts_bind_occupancy(kernel, error));
     *count = kernel->occupancy.resident_clusters;
@@ -43,17 +45,23 @@ static tilesim_status bind_grid(ts_kernel *kernel, tilesim_error **error) {
         const ts_code *bound = kernel->scope.bounds[symbol];
         ts_where where = kernel->graph->symbols[symbol].where;
         if (!ts_is_constant(bound))
-            return TS_BAD(where, "the size of grid axis %s depends on another axis; launch the bounding "
-                          "box and set `active`", axis->name);
+            return TS_BAD(where,
+                          "the size of grid axis %s depends on another axis; launch the bounding "
+                          "box and set `active`",
+                          axis->name);
         axis->slot = kernel->scope.values[symbol]->slot;
         axis->size = bound->range.low;
         if (axis->size < 1)
-            return TS_BAD(where, "the grid axis %s has %" PRId64 " CTAs; give sizes of 1 or more", axis->name, axis->size);
+            return TS_BAD(where, "the grid axis %s has %" PRId64 " CTAs; give sizes of 1 or more",
+                          axis->name, axis->size);
         if (axis->size % axis->cluster)
             return TS_UNFIT("the grid is not whole clusters", where,
-                            "the grid axis %s has %" PRId64 " CTAs, not a multiple of the cluster's %d; "
-                            "round it up with cdiv", axis->name, axis->size, axis->cluster);
-        if (ts_apply(TS_OP_MUL, kernel->ctas, axis->size, &kernel->ctas) || kernel->ctas > INT64_C(1) << 56)
+                            "the grid axis %s has %" PRId64
+                            " CTAs, not a multiple of the cluster's %d; "
+                            "round it up with cdiv",
+                            axis->name, axis->size, axis->cluster);
+        if (ts_apply(TS_OP_MUL, kernel->ctas, axis->size, &kernel->ctas) ||
+            kernel->ctas > INT64_C(1) << 56)
             return TS_BAD(where, "overflow: the grid has over 2^56 CTAs; use smaller sizes");
     }
     return TILESIM_OK;
@@ -67,13 +75,18 @@ static tilesim_status bind_loops(ts_kernel *kernel, tilesim_error **error) {
     for (int i = 0; i < graph->loop_count; i++) {
         const ts_loop_syntax *syntax = &graph->loops[i];
         ts_loop *loop = &kernel->loops[i];
-        *loop = (ts_loop){.parent = syntax->parent, .depth = syntax->depth, .take = syntax->take, .slot = -1, .lets = scope->lets[i]};
+        *loop = (ts_loop){.parent = syntax->parent,
+                          .depth = syntax->depth,
+                          .take = syntax->take,
+                          .slot = -1,
+                          .lets = scope->lets[i]};
         if (i == 0)
             continue;
         loop->slot = scope->values[syntax->variable]->slot;
         loop->bound = scope->bounds[syntax->variable];
         if (loop->take && !ts_is_constant(loop->bound))
-            return TS_BAD(syntax->where, "the bound of a `take` loop is shared by all CTAs; use parameters only");
+            return TS_BAD(syntax->where,
+                          "the bound of a `take` loop is shared by all CTAs; use parameters only");
     }
     ts_code nonzero = {.op = TS_OP_NOT_EQUAL, .where = graph->loops[0].where};
     if (!graph->active)
@@ -84,7 +97,8 @@ static tilesim_status bind_loops(ts_kernel *kernel, tilesim_error **error) {
 }
 
 static tilesim_status add_edge(ts_kernel *kernel, ts_edge edge, tilesim_error **error) {
-    edge.loop = ts_graph_common_loop(kernel->graph, kernel->nodes[edge.tail].loop, kernel->nodes[edge.head].loop);
+    edge.loop = ts_graph_common_loop(kernel->graph, kernel->nodes[edge.tail].loop,
+                                     kernel->nodes[edge.head].loop);
     TS_PUSH(kernel->arena, kernel->edges, kernel->edge_count, edge);
     return TILESIM_OK;
 }
@@ -110,7 +124,11 @@ static tilesim_status expand_barrier(ts_kernel *kernel, ts_node barrier, tilesim
 static tilesim_status bind_node(ts_kernel *kernel, const ts_node_syntax *syntax, int *index,
                                 tilesim_error **error) {
     ts_scope *scope = &kernel->scope;
-    ts_node node = {.syntax = syntax, .op = syntax->op, .loop = syntax->loop, .group = syntax->group, .pair_axis = -1};
+    ts_node node = {.syntax = syntax,
+                    .op = syntax->op,
+                    .loop = syntax->loop,
+                    .group = syntax->group,
+                    .pair_axis = -1};
     scope->loop = syntax->loop;
     *index = -1;
     if (syntax->when)
@@ -122,13 +140,16 @@ static tilesim_status bind_node(ts_kernel *kernel, const ts_node_syntax *syntax,
     }
     const ts_group *group = &kernel->groups[node.group];
     if (!group->members || !group->warps)
-        return TS_BAD(syntax->where, "'%s' runs on the group %s, which has no warps; give it some", syntax->name, group->name);
+        return TS_BAD(syntax->where, "'%s' runs on the group %s, which has no warps; give it some",
+                      syntax->name, group->name);
     if (syntax->selector)
         TS_TRY(ts_compile_integer(&scope->compiler, syntax->selector, &node.selector, error));
     int64_t ahead = 0;
     TS_TRY(ts_scope_integer(scope, syntax->ahead, "ahead", 0, TS_MAX_DISTANCE, &ahead, error));
     if (ahead && (!node.loop || kernel->loops[node.loop].take))
-        return TS_BAD(syntax->where, "'%s' has `ahead` outside a `for` loop; remove it, or move the node into one", syntax->name);
+        return TS_BAD(syntax->where,
+                      "'%s' has `ahead` outside a `for` loop; remove it, or move the node into one",
+                      syntax->name);
     node.ahead = (int)ahead;
     TS_TRY(ts_bind_operation(kernel, &node, error));
     *index = kernel->node_count;
@@ -138,24 +159,31 @@ static tilesim_status bind_node(ts_kernel *kernel, const ts_node_syntax *syntax,
 
 static tilesim_status bind_edge(ts_kernel *kernel, const ts_edge_syntax *syntax, const int *node_of,
                                 tilesim_error **error) {
-    ts_edge edge = {.tail = node_of[syntax->tail], .head = node_of[syntax->head], .order = syntax->order,
-                    .on_issue = syntax->on_issue, .turn = syntax->turn, .where = syntax->where};
+    ts_edge edge = {.tail = node_of[syntax->tail],
+                    .head = node_of[syntax->head],
+                    .order = syntax->order,
+                    .on_issue = syntax->on_issue,
+                    .turn = syntax->turn,
+                    .where = syntax->where};
     if (edge.tail < 0 || edge.head < 0)
         return TILESIM_OK;
     edge.tail += kernel->nodes[edge.tail].op == TS_BARRIER;
     const ts_node *tail = &kernel->nodes[edge.tail], *head = &kernel->nodes[edge.head];
     int64_t distance = 0;
     kernel->scope.loop = 0;
-    TS_TRY(ts_scope_integer(&kernel->scope, syntax->distance, "distance", 0, TS_MAX_DISTANCE, &distance, error));
+    TS_TRY(ts_scope_integer(&kernel->scope, syntax->distance, "distance", 0, TS_MAX_DISTANCE,
+                            &distance, error));
     edge.distance = (int)distance;
     TS_TRY(bind_axes(kernel, syntax->across, syntax->where, &edge.across, error));
     bool pairs_up = !tail->selector && !head->selector &&
                     kernel->groups[tail->group].members == kernel->groups[head->group].members;
     if ((syntax->join == TS_JOIN_MEMBER || edge.turn) && !pairs_up)
-        return TS_BAD(edge.where, "turn and join=member need both ends on every member of groups of one "
+        return TS_BAD(edge.where,
+                      "turn and join=member need both ends on every member of groups of one "
                       "size; remove the attribute");
-    edge.joins_all = !edge.turn && (syntax->join == TS_JOIN_DEFAULT ? !pairs_up || tail->group != head->group
-                                                                    : syntax->join == TS_JOIN_ALL);
+    edge.joins_all =
+        !edge.turn && (syntax->join == TS_JOIN_DEFAULT ? !pairs_up || tail->group != head->group
+                                                       : syntax->join == TS_JOIN_ALL);
     return add_edge(kernel, edge, error);
 }
 
@@ -187,8 +215,10 @@ tilesim_status ts_kernel_bind(ts_kernel *kernel, ts_arena *arena, const tilesim_
     ts_scope *scope = &kernel->scope;
     TS_TRY(ts_scope_init(scope, arena, graph, arch, params, error));
     scope->count_resident_clusters = count_resident_clusters;
-    for (int i = graph->param_count; i < graph->symbol_count && graph->symbols[i].kind == TS_GRID_AXIS; i++)
-        kernel->axes[kernel->axis_count++] = (ts_axis){.name = graph->symbols[i].name, .cluster = 1};
+    for (int i = graph->param_count;
+         i < graph->symbol_count && graph->symbols[i].kind == TS_GRID_AXIS; i++)
+        kernel->axes[kernel->axis_count++] =
+            (ts_axis){.name = graph->symbols[i].name, .cluster = 1};
     TS_TRY(ts_scope_check_requirements(scope, error));
     for (int i = 0; i < graph->symbol_count; i++) {
         const ts_code *value;
@@ -196,7 +226,8 @@ tilesim_status ts_kernel_bind(ts_kernel *kernel, ts_arena *arena, const tilesim_
     }
     TS_TRY(ts_bind_occupancy(kernel, error));
     TS_TRY(ts_scope_flag(scope, graph->validated, "validated", &kernel->validated, error));
-    TS_TRY(ts_scope_flag(scope, graph->data_dependent, "data_dependent", &kernel->data_dependent, error));
+    TS_TRY(ts_scope_flag(scope, graph->data_dependent, "data_dependent", &kernel->data_dependent,
+                         error));
     TS_TRY(bind_grid(kernel, error));
     TS_TRY(bind_loops(kernel, error));
     TS_TRY(bind_nodes_and_edges(kernel, error));

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    int members, warps; /* warps of one member */
+    int members, warps;                      /* warps of one member */
     int64_t thread_registers, spilled_bytes; /* the latter per member */
 } ts_group;
 
@@ -125,8 +125,8 @@ tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error
 tilesim_status ts_bind_useful_sizes(ts_kernel *kernel, tilesim_error **error);
 tilesim_status ts_derive_edges(ts_kernel *kernel, tilesim_error **error);
 tilesim_status ts_order_issue(ts_kernel *kernel, tilesim_error **error);
-tilesim_status ts_kernel_find_axis(const ts_kernel *kernel, const char *name, ts_where where, int *axis,
-                                   tilesim_error **error);
+tilesim_status ts_kernel_find_axis(const ts_kernel *kernel, const char *name, ts_where where,
+                                   int *axis, tilesim_error **error);
 
 /* Sets the grid variables of the CTA with this rank in this cluster. */
 void ts_kernel_place(const ts_kernel *kernel, int64_t cluster, int rank, int64_t *frame);
@@ -137,7 +137,9 @@ bool ts_kernel_ranks_meet(const ts_kernel *kernel, int a, int b, unsigned axes);
 /* The loop just inside `outer` on the way to `inner`. */
 int ts_kernel_child_loop(const ts_kernel *kernel, int outer, int inner);
 
-static inline int ts_kernel_slots(const ts_kernel *kernel) { return kernel->scope.compiler.slots; }
+static inline int ts_kernel_slots(const ts_kernel *kernel) {
+    return kernel->scope.compiler.slots;
+}
 static inline double ts_bytes_of(ts_dtype dtype, double elements) {
     return elements * ts_dtype_bits(dtype) / 8;
 }
@@ -145,17 +147,21 @@ static inline double ts_tensor_bytes(const ts_tensor *tensor) {
     return ts_bytes_of(tensor->dtype, (double)tensor->elements);
 }
 static inline bool ts_is_asynchronous(const ts_node *node) {
-    return node->via == TS_TMA || node->via == TS_CP_ASYNC || node->via == TS_WGMMA || node->via == TS_TCGEN05;
+    return node->via == TS_TMA || node->via == TS_CP_ASYNC || node->via == TS_WGMMA ||
+           node->via == TS_TCGEN05;
 }
 /* How many members share each execution. */
 static inline int ts_node_members(const ts_kernel *kernel, const ts_node *node) {
     return node->selector ? 1 : kernel->groups[node->group].members;
 }
 static inline int ts_node_multicast(const ts_kernel *kernel, const ts_node *node) {
-    return node->access && node->access->multicast_axis >= 0 ? kernel->axes[node->access->multicast_axis].cluster : 1;
+    return node->access && node->access->multicast_axis >= 0
+               ? kernel->axes[node->access->multicast_axis].cluster
+               : 1;
 }
 
-static inline void ts_loop_enter(const ts_loop *loop, int64_t iteration, int64_t *frame, ts_fault *fault) {
+static inline void ts_loop_enter(const ts_loop *loop, int64_t iteration, int64_t *frame,
+                                 ts_fault *fault) {
     if (loop->slot >= 0)
         frame[loop->slot] = iteration;
     for (int i = 0; i < loop->lets.count; i++)

@@ -11,8 +11,8 @@ typedef struct {
     bool early;
 } walk;
 
-tilesim_status ts_call_make(ts_arena *arena, const tilesim_graph *graph, const ts_code *const *params,
-                            ts_call *call, tilesim_error **error) {
+tilesim_status ts_call_make(ts_arena *arena, const tilesim_graph *graph,
+                            const ts_code *const *params, ts_call *call, tilesim_error **error) {
     *call = (ts_call){.graph = graph, .name = "", .times = 1};
     TS_NEW(arena, call->params, graph->param_count);
     TS_NEW(arena, call->identities, graph->tensor_count);
@@ -28,14 +28,18 @@ static bool mentions(const ts_expr *expr, const char *name) {
     return expr && expr->kind == TS_EXPR_NAME && ts_equal(expr->name, name);
 }
 
-static bool is_within(const tilesim_graph *graph, int inner, int loop) { return ts_graph_common_loop(graph, inner, loop) == loop; }
+static bool is_within(const tilesim_graph *graph, int inner, int loop) {
+    return ts_graph_common_loop(graph, inner, loop) == loop;
+}
 
 static bool iterations_differ(const tilesim_graph *graph, int loop) {
     const char *name = graph->symbols[graph->loops[loop].variable].name;
     bool differ = false;
-    for (const ts_symbol *symbol = graph->symbols; symbol < graph->symbols + graph->symbol_count; symbol++)
+    for (const ts_symbol *symbol = graph->symbols; symbol < graph->symbols + graph->symbol_count;
+         symbol++)
         differ |= is_within(graph, symbol->loop, loop) && mentions(symbol->value, name);
-    for (const ts_node_syntax *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+    for (const ts_node_syntax *node = graph->nodes; node < graph->nodes + graph->node_count;
+         node++) {
         if (!is_within(graph, node->loop, loop))
             continue;
         differ |= mentions(node->when, name) || mentions(node->extras->early, name);
@@ -45,29 +49,37 @@ static bool iterations_differ(const tilesim_graph *graph, int loop) {
     return differ;
 }
 
-static tilesim_status pass_argument(walk *state, const ts_binding *argument, ts_call *callee, tilesim_error **error) {
+static tilesim_status pass_argument(walk *state, const ts_binding *argument, ts_call *callee,
+                                    tilesim_error **error) {
     const tilesim_graph *graph = callee->graph;
     int tensor = ts_names_find(&graph->tensor_names, argument->name);
     if (tensor >= 0) {
         int own = ts_names_find(&state->call->graph->tensor_names, argument->value->name);
         uint64_t identity = state->call->identities[own];
-        callee->identities[tensor] = identity ? identity : ts_mix(state->call->instance, (uint64_t)own + 1);
+        callee->identities[tensor] =
+            identity ? identity : ts_mix(state->call->instance, (uint64_t)own + 1);
         return TILESIM_OK;
     }
     int param = ts_graph_find_symbol(graph, argument->name, 0);
     const ts_symbol *symbol = &graph->symbols[param];
-    const ts_expr *usual = symbol->value ? symbol->value : symbol->choice_count ? symbol->choices->first : NULL;
-    bool takes_name = usual && usual->kind == TS_EXPR_NAME && ts_graph_find_symbol(graph, usual->name, 0) < 0;
-    return (takes_name ? ts_compile_value : ts_compile)(&state->scope->compiler, argument->value, &callee->params[param], error);
+    const ts_expr *usual = symbol->value          ? symbol->value
+                           : symbol->choice_count ? symbol->choices->first
+                                                  : NULL;
+    bool takes_name =
+        usual && usual->kind == TS_EXPR_NAME && ts_graph_find_symbol(graph, usual->name, 0) < 0;
+    return (takes_name ? ts_compile_value : ts_compile)(&state->scope->compiler, argument->value,
+                                                        &callee->params[param], error);
 }
 
-static tilesim_status launch(walk *state, const ts_node_syntax *node, uint64_t instance, double times, tilesim_error **error) {
+static tilesim_status launch(walk *state, const ts_node_syntax *node, uint64_t instance,
+                             double times, tilesim_error **error) {
     ts_launcher *launcher = state->launcher;
     bool runs = true;
     state->scope->loop = node->loop;
     TS_TRY(ts_scope_flag(state->scope, node->when, "when", &runs, error));
     if (++launcher->launches > TS_MAX_LAUNCHES)
-        return TS_BAD(node->where, "over the limit of %d launches that differ; use a shorter loop", TS_MAX_LAUNCHES);
+        return TS_BAD(node->where, "over the limit of %d launches that differ; use a shorter loop",
+                      TS_MAX_LAUNCHES);
     if (!runs)
         return TILESIM_OK;
     ts_call callee;
@@ -78,7 +90,9 @@ static tilesim_status launch(walk *state, const ts_node_syntax *node, uint64_t i
     callee.early |= state->early;
     state->early = false;
     const char *outer = state->call->name;
-    TS_NEED(callee.name = ts_strdup(launcher->arena, ts_phrase_of("%s%s%s", outer, *outer ? "/" : "", node->name).text));
+    TS_NEED(callee.name =
+                ts_strdup(launcher->arena,
+                          ts_phrase_of("%s%s%s", outer, *outer ? "/" : "", node->name).text));
     for (int i = 0; i < node->extras->with.count; i++)
         TS_TRY(pass_argument(state, &node->extras->with.items[i], &callee, error));
     tilesim_status status = launcher->launch(launcher, &callee, error);
@@ -87,17 +101,21 @@ static tilesim_status launch(walk *state, const ts_node_syntax *node, uint64_t i
     return status;
 }
 
-static tilesim_status walk_range(walk *state, int loop, int from, int to, uint64_t instance, double times, tilesim_error **error);
+static tilesim_status walk_range(walk *state, int loop, int from, int to, uint64_t instance,
+                                 double times, tilesim_error **error);
 
-static tilesim_status walk_loop(walk *state, int loop, int from, int to, uint64_t instance, double times, tilesim_error **error) {
+static tilesim_status walk_loop(walk *state, int loop, int from, int to, uint64_t instance,
+                                double times, tilesim_error **error) {
     const tilesim_graph *graph = state->call->graph;
     ts_scope *scope = state->scope;
     int variable = graph->loops[loop].variable;
     int64_t trips = 0;
     scope->loop = graph->loops[loop].parent;
-    TS_TRY(ts_scope_integer(scope, graph->symbols[variable].value, "a loop's bound", INT64_MIN, INT64_C(1) << 40, &trips, error));
+    TS_TRY(ts_scope_integer(scope, graph->symbols[variable].value, "a loop's bound", INT64_MIN,
+                            INT64_C(1) << 40, &trips, error));
     /* If the iterations are alike, the second already finds L2 as every later one does. */
-    int64_t distinct = state->launcher->exact || iterations_differ(graph, loop) ? trips : TS_MIN(trips, 2);
+    int64_t distinct =
+        state->launcher->exact || iterations_differ(graph, loop) ? trips : TS_MIN(trips, 2);
     for (int64_t i = 0; i < distinct; i++) {
         for (int s = 0; s < graph->symbol_count; s++)
             if (is_within(graph, graph->symbols[s].loop, loop)) {
@@ -106,14 +124,18 @@ static tilesim_status walk_loop(walk *state, int loop, int from, int to, uint64_
             }
         TS_TRY(ts_code_integer(state->launcher->arena, i, &scope->values[variable], error));
         if (++state->launcher->launches > TS_MAX_LAUNCHES)
-            return TS_BAD(graph->loops[loop].where, "over the limit of %d launches that differ; use a shorter loop", TS_MAX_LAUNCHES);
+            return TS_BAD(graph->loops[loop].where,
+                          "over the limit of %d launches that differ; use a shorter loop",
+                          TS_MAX_LAUNCHES);
         double share = i + 1 == distinct ? (double)(trips - i) : 1;
-        TS_TRY(walk_range(state, loop, from, to, ts_mix(instance, (uint64_t)i), times * share, error));
+        TS_TRY(
+            walk_range(state, loop, from, to, ts_mix(instance, (uint64_t)i), times * share, error));
     }
     return TILESIM_OK;
 }
 
-static tilesim_status walk_range(walk *state, int loop, int from, int to, uint64_t instance, double times, tilesim_error **error) {
+static tilesim_status walk_range(walk *state, int loop, int from, int to, uint64_t instance,
+                                 double times, tilesim_error **error) {
     const tilesim_graph *graph = state->call->graph;
     for (int end; from < to; from = end) {
         const ts_node_syntax *node = &graph->nodes[state->order[from]];
@@ -137,7 +159,8 @@ static tilesim_status order_launches(walk *state, tilesim_error **error) {
     const tilesim_graph *graph = state->call->graph;
     int *unmet;
     if (graph->node_count > TS_MAX_LOOPS || graph->edge_count > 4 * TS_MAX_LOOPS)
-        return TS_BAD(graph->loops[0].where, "over the limit of %d launch nodes in one file; use loops", TS_MAX_LOOPS);
+        return TS_BAD(graph->loops[0].where,
+                      "over the limit of %d launch nodes in one file; use loops", TS_MAX_LOOPS);
     TS_NEW(state->launcher->arena, unmet, graph->node_count);
     TS_NEW(state->launcher->arena, state->order, graph->node_count);
     for (const ts_edge_syntax *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++)
@@ -147,16 +170,19 @@ static tilesim_status order_launches(walk *state, tilesim_error **error) {
         while (next < graph->node_count && unmet[next])
             next++;
         if (next == graph->node_count)
-            return TS_BAD(graph->edges->where, "dependency cycle among the launches; remove an edge");
+            return TS_BAD(graph->edges->where,
+                          "dependency cycle among the launches; remove an edge");
         state->order[placed] = next;
         unmet[next] = -1;
-        for (const ts_edge_syntax *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++)
+        for (const ts_edge_syntax *edge = graph->edges; edge < graph->edges + graph->edge_count;
+             edge++)
             unmet[edge->head] -= edge->tail == next && !edge->distance;
     }
     return TILESIM_OK;
 }
 
-tilesim_status ts_walk_launches(ts_launcher *launcher, const ts_call *call, ts_scope *scope, tilesim_error **error) {
+tilesim_status ts_walk_launches(ts_launcher *launcher, const ts_call *call, ts_scope *scope,
+                                tilesim_error **error) {
     const tilesim_graph *graph = call->graph;
     walk state = {.launcher = launcher, .call = call, .scope = scope, .early = call->early};
     TS_TRY(ts_scope_init(scope, launcher->arena, graph, launcher->arch, call->params, error));
@@ -164,7 +190,8 @@ tilesim_status ts_walk_launches(ts_launcher *launcher, const ts_call *call, ts_s
     for (int i = 0; i < graph->symbol_count && !graph->symbols[i].loop; i++) {
         const ts_code *value;
         if (graph->symbols[i].kind == TS_GRID_AXIS)
-            return TS_BAD(graph->symbols[i].where, "a graph of launches has no grid; use a `for` loop");
+            return TS_BAD(graph->symbols[i].where,
+                          "a graph of launches has no grid; use a `for` loop");
         TS_TRY(ts_scope_symbol(scope, i, &value, error));
     }
     TS_TRY(order_launches(&state, error));

@@ -25,10 +25,11 @@ typedef struct ts_launcher {
 } ts_launcher;
 
 /* A use that nothing launched. `params` may be NULL, and is copied. */
-tilesim_status ts_call_make(ts_arena *arena, const tilesim_graph *graph, const ts_code *const *params,
-                            ts_call *call, tilesim_error **error);
+tilesim_status ts_call_make(ts_arena *arena, const tilesim_graph *graph,
+                            const ts_code *const *params, ts_call *call, tilesim_error **error);
 /* Calls `launch` for each launch of a graph of launches, in an order that its edges allow, and
  * leaves the values of the graph's names in `scope`. */
-tilesim_status ts_walk_launches(ts_launcher *launcher, const ts_call *call, ts_scope *scope, tilesim_error **error);
+tilesim_status ts_walk_launches(ts_launcher *launcher, const ts_call *call, ts_scope *scope,
+                                tilesim_error **error);
 
 #endif

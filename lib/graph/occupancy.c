@@ -11,27 +11,41 @@ enum {
     SHARED_GRANULE_BYTES = 128
 };
 
-static int64_t round_up(int64_t value, int64_t granule) { return ts_cdiv(value, granule) * granule; }
+static int64_t round_up(int64_t value, int64_t granule) {
+    return ts_cdiv(value, granule) * granule;
+}
 
-static int64_t limit_of(const ts_kernel *kernel, ts_key key) { return (int64_t)ts_arch_number(kernel->arch, key); }
+static int64_t limit_of(const ts_kernel *kernel, ts_key key) {
+    return (int64_t)ts_arch_number(kernel->arch, key);
+}
 
 static ts_where where_of(const ts_kernel *kernel, const char *key) {
     const ts_attribute *attribute = ts_attributes_find(&kernel->graph->loops[0].attributes, key);
     return attribute ? attribute->where : kernel->graph->loops[0].where;
 }
 
-tilesim_status ts_bind_tensor(ts_scope *scope, int index, ts_tensor *tensor, tilesim_error **error) {
+tilesim_status ts_bind_tensor(ts_scope *scope, int index, ts_tensor *tensor,
+                              tilesim_error **error) {
     const ts_tensor_syntax *syntax = &scope->graph->tensors[index];
     int dtype;
     int64_t stages = 1, most = INT64_C(1) << (syntax->space == TS_GLOBAL ? 59 : 36);
     TS_TRY(ts_scope_word(scope, syntax->dtype, "dtype", ts_dtype_names, &dtype, error));
-    TS_TRY(ts_scope_integer(scope, syntax->stages, "the number of stages", 1, TS_MAX_DISTANCE, &stages, error));
-    *tensor = (ts_tensor){.name = syntax->name, .space = syntax->space, .dtype = (ts_dtype)dtype,
-                          .rank = syntax->shape.count, .stages = (int)stages, .elements = 1};
+    TS_TRY(ts_scope_integer(scope, syntax->stages, "the number of stages", 1, TS_MAX_DISTANCE,
+                            &stages, error));
+    *tensor = (ts_tensor){.name = syntax->name,
+                          .space = syntax->space,
+                          .dtype = (ts_dtype)dtype,
+                          .rank = syntax->shape.count,
+                          .stages = (int)stages,
+                          .elements = 1};
     for (int i = 0; i < tensor->rank; i++) {
-        TS_TRY(ts_scope_integer(scope, syntax->shape.items[i], "a dimension", 0, INT64_MAX, &tensor->shape[i], error));
-        if (ts_apply(TS_OP_MUL, tensor->elements, tensor->shape[i], &tensor->elements) || tensor->elements > most)
-            return TS_BAD(syntax->dtype->where, "overflow: '%s' has over %" PRId64 " elements; use smaller sizes", syntax->name, most);
+        TS_TRY(ts_scope_integer(scope, syntax->shape.items[i], "a dimension", 0, INT64_MAX,
+                                &tensor->shape[i], error));
+        if (ts_apply(TS_OP_MUL, tensor->elements, tensor->shape[i], &tensor->elements) ||
+            tensor->elements > most)
+            return TS_BAD(syntax->dtype->where,
+                          "overflow: '%s' has over %" PRId64 " elements; use smaller sizes",
+                          syntax->name, most);
     }
     return TILESIM_OK;
 }
@@ -46,9 +60,12 @@ static tilesim_status bind_resources(ts_kernel *kernel, tilesim_error **error) {
         TS_TRY(ts_bind_tensor(scope, i, &kernel->tensors[i], error));
     for (int i = 0; i < graph->group_count; i++) {
         int64_t members = 1, warps = TS_SUB_CORES;
-        TS_TRY(ts_scope_integer(scope, graph->groups[i].members, "a group's member count", 0, 32, &members, error));
-        TS_TRY(ts_scope_integer(scope, graph->groups[i].warps, "a group's warp count", 0, 2048, &warps, error));
-        kernel->groups[i] = (ts_group){.name = graph->groups[i].name, .members = (int)members, .warps = (int)warps};
+        TS_TRY(ts_scope_integer(scope, graph->groups[i].members, "a group's member count", 0, 32,
+                                &members, error));
+        TS_TRY(ts_scope_integer(scope, graph->groups[i].warps, "a group's warp count", 0, 2048,
+                                &warps, error));
+        kernel->groups[i] =
+            (ts_group){.name = graph->groups[i].name, .members = (int)members, .warps = (int)warps};
         kernel->occupancy.threads += members * warps * TS_WARP_THREADS;
     }
     kernel->cluster_ctas = 1;
@@ -61,10 +78,12 @@ static tilesim_status bind_resources(ts_kernel *kernel, tilesim_error **error) {
         kernel->cluster_ctas = kernel->cluster_ctas / kernel->axes[axis].cluster * (int)ctas;
         kernel->axes[axis].cluster = (int)ctas;
         if (kernel->cluster_ctas > TS_MAX(limit_of(kernel, TS_KEY_NOC_CLUSTER), 1))
-            return TS_UNFIT("the cluster is too large", entry->value->where,
-                            "a cluster of %d CTAs does not fit %s, whose noc.max_cluster is %" PRId64
-                            "; use a smaller cluster, or another GPU", kernel->cluster_ctas,
-                            kernel->arch->name.text, limit_of(kernel, TS_KEY_NOC_CLUSTER));
+            return TS_UNFIT(
+                "the cluster is too large", entry->value->where,
+                "a cluster of %d CTAs does not fit %s, whose noc.max_cluster is %" PRId64
+                "; use a smaller cluster, or another GPU",
+                kernel->cluster_ctas, kernel->arch->name.text,
+                limit_of(kernel, TS_KEY_NOC_CLUSTER));
     }
     return TILESIM_OK;
 }
@@ -77,8 +96,12 @@ static int64_t buffer_bytes(const ts_tensor *buffer) {
  * stays alive through any loop that it enters from outside. */
 static tilesim_status peak_register_bytes(ts_kernel *kernel, int64_t *peak, tilesim_error **error) {
     const tilesim_graph *graph = kernel->graph;
-    struct life { int first, last, loop, group; } *lives;
-    struct span { int first, last; } *spans;
+    struct life {
+        int first, last, loop, group;
+    } * lives;
+    struct span {
+        int first, last;
+    } * spans;
     TS_NEW(kernel->arena, lives, graph->tensor_count);
     TS_NEW(kernel->arena, spans, graph->loop_count);
     for (int i = 1; i <= graph->node_count; i++) {
@@ -86,8 +109,9 @@ static tilesim_status peak_register_bytes(ts_kernel *kernel, int64_t *peak, tile
         for (int loop = node->loop; loop >= 0; loop = graph->loops[loop].parent)
             spans[loop] = (struct span){spans[loop].first ? spans[loop].first : i, i};
         for (int r = 0; r < node->reads.count + node->writes.count; r++) {
-            struct life *life = &lives[r < node->reads.count ? node->reads.items[r].tensor
-                                                             : node->writes.items[r - node->reads.count].tensor];
+            struct life *life =
+                &lives[r < node->reads.count ? node->reads.items[r].tensor
+                                             : node->writes.items[r - node->reads.count].tensor];
             if (!life->first)
                 *life = (struct life){i, i, node->loop, node->group};
             life->last = i;
@@ -101,8 +125,10 @@ static tilesim_status peak_register_bytes(ts_kernel *kernel, int64_t *peak, tile
             if (kernel->tensors[i].space != TS_REGISTERS || !life->first || life->group != group)
                 continue;
             int last_loop = graph->nodes[life->last - 1].loop;
-            change[life->loop ? spans[life->loop].first : life->first] += buffer_bytes(&kernel->tensors[i]);
-            change[(last_loop ? spans[last_loop].last : life->last) + 1] -= buffer_bytes(&kernel->tensors[i]);
+            change[life->loop ? spans[life->loop].first : life->first] +=
+                buffer_bytes(&kernel->tensors[i]);
+            change[(last_loop ? spans[last_loop].last : life->last) + 1] -=
+                buffer_bytes(&kernel->tensors[i]);
         }
         for (int64_t i = 0, live = 0; graph->tensor_count && i < graph->node_count + 2; i++) {
             live += change[i];
@@ -114,8 +140,10 @@ static tilesim_status peak_register_bytes(ts_kernel *kernel, int64_t *peak, tile
 }
 
 static tilesim_status count_registers(ts_kernel *kernel, tilesim_error **error) {
-    int64_t peak[TS_MAX_GROUPS] = {0}, stated = 0, most = limit_of(kernel, TS_KEY_SM_THREAD_REGISTERS);
-    TS_TRY(ts_scope_integer(&kernel->scope, kernel->graph->thread_registers, "thread_registers", 0, 65536, &stated, error));
+    int64_t peak[TS_MAX_GROUPS] = {0}, stated = 0,
+            most = limit_of(kernel, TS_KEY_SM_THREAD_REGISTERS);
+    TS_TRY(ts_scope_integer(&kernel->scope, kernel->graph->thread_registers, "thread_registers", 0,
+                            65536, &stated, error));
     if (!stated)
         TS_TRY(peak_register_bytes(kernel, peak, error));
     for (int i = 0; i < kernel->group_count; i++) {
@@ -123,21 +151,26 @@ static tilesim_status count_registers(ts_kernel *kernel, tilesim_error **error) 
         int64_t threads = (int64_t)group->warps * TS_WARP_THREADS;
         if (!threads || !group->members)
             continue;
-        int64_t wanted = stated ? stated : WORKING_REGISTERS + ts_cdiv(peak[i], 4 * threads * group->members);
+        int64_t wanted =
+            stated ? stated : WORKING_REGISTERS + ts_cdiv(peak[i], 4 * threads * group->members);
         group->thread_registers = TS_MIN(wanted, most);
         group->spilled_bytes = (wanted - group->thread_registers) * 4 * threads;
-        kernel->occupancy.registers += round_up(group->thread_registers, REGISTER_GRANULE) * threads * group->members;
+        kernel->occupancy.registers +=
+            round_up(group->thread_registers, REGISTER_GRANULE) * threads * group->members;
     }
     return TILESIM_OK;
 }
 
 static tilesim_status count_memory(ts_kernel *kernel, tilesim_error **error) {
     ts_occupancy *occupancy = &kernel->occupancy;
-    for (const ts_tensor *buffer = kernel->tensors; buffer < kernel->tensors + kernel->tensor_count; buffer++) {
+    for (const ts_tensor *buffer = kernel->tensors; buffer < kernel->tensors + kernel->tensor_count;
+         buffer++) {
         int64_t *total = buffer->space == TS_SHARED ? &occupancy->shared_bytes
-                         : buffer->space == TS_TMEM ? &occupancy->tmem_bytes : NULL;
+                         : buffer->space == TS_TMEM ? &occupancy->tmem_bytes
+                                                    : NULL;
         if (total)
-            *total = TS_MIN(*total + round_up(buffer_bytes(buffer), SHARED_GRANULE_BYTES), INT64_C(1) << 60);
+            *total = TS_MIN(*total + round_up(buffer_bytes(buffer), SHARED_GRANULE_BYTES),
+                            INT64_C(1) << 60);
     }
     int64_t tmem_granule = 1;
     while (tmem_granule < occupancy->tmem_bytes)
@@ -146,8 +179,8 @@ static tilesim_status count_memory(ts_kernel *kernel, tilesim_error **error) {
         occupancy->tmem_bytes = tmem_granule;
         kernel->scope.usage.features |= 1u << TS_USES_TMEM;
     }
-    return ts_scope_integer(&kernel->scope, kernel->graph->shared_bytes, "shared_bytes", 0, INT32_MAX,
-                            &occupancy->shared_bytes, error);
+    return ts_scope_integer(&kernel->scope, kernel->graph->shared_bytes, "shared_bytes", 0,
+                            INT32_MAX, &occupancy->shared_bytes, error);
 }
 
 static tilesim_status fit_sm(ts_kernel *kernel, tilesim_error **error) {
@@ -157,21 +190,27 @@ static tilesim_status fit_sm(ts_kernel *kernel, tilesim_error **error) {
         const char *name, *topic, *attribute, *unit, *remedy;
         int64_t need, overhead;
         ts_key key;
-    } resources[] = {
-        {"threads", "too many threads", "warps", "threads", "use fewer warps", occupancy->threads, 0, TS_KEY_SM_THREADS},
-        {"shared memory", "too much shared memory", "shared", "bytes of shared memory",
-         "use fewer stages or smaller tiles", occupancy->shared_bytes, reserved, TS_KEY_SHARED_SIZE},
-        {"registers", "too many registers", "registers", "registers", "use smaller tiles", occupancy->registers, 0, TS_KEY_SM_REGISTERS},
-        {"tensor memory", "too much tensor memory", "tmem", "bytes of tensor memory (tmem)",
-         "use smaller accumulators, or a GPU with more", occupancy->tmem_bytes, 0, TS_KEY_TMEM_SIZE}};
+    } resources[] = {{"threads", "too many threads", "warps", "threads", "use fewer warps",
+                      occupancy->threads, 0, TS_KEY_SM_THREADS},
+                     {"shared memory", "too much shared memory", "shared", "bytes of shared memory",
+                      "use fewer stages or smaller tiles", occupancy->shared_bytes, reserved,
+                      TS_KEY_SHARED_SIZE},
+                     {"registers", "too many registers", "registers", "registers",
+                      "use smaller tiles", occupancy->registers, 0, TS_KEY_SM_REGISTERS},
+                     {"tensor memory", "too much tensor memory", "tmem",
+                      "bytes of tensor memory (tmem)",
+                      "use smaller accumulators, or a GPU with more", occupancy->tmem_bytes, 0,
+                      TS_KEY_TMEM_SIZE}};
     occupancy->ctas_per_sm = (int)limit_of(kernel, TS_KEY_SM_CTAS);
     occupancy->limit = "CTA slots";
     for (int i = 0; i < TS_COUNT(resources); i++) {
-        int64_t have = limit_of(kernel, resources[i].key), need = resources[i].need + resources[i].overhead;
+        int64_t have = limit_of(kernel, resources[i].key),
+                need = resources[i].need + resources[i].overhead;
         if (need > have)
             return TS_UNFIT(resources[i].topic, where_of(kernel, resources[i].attribute),
-                            "a CTA needs %" PRId64 " %s, and %s allows %" PRId64 "; %s", resources[i].need,
-                            resources[i].unit, kernel->arch->name.text, have - resources[i].overhead, resources[i].remedy);
+                            "a CTA needs %" PRId64 " %s, and %s allows %" PRId64 "; %s",
+                            resources[i].need, resources[i].unit, kernel->arch->name.text,
+                            have - resources[i].overhead, resources[i].remedy);
         if (need && have / need <= occupancy->ctas_per_sm) {
             occupancy->ctas_per_sm = (int)(have / need);
             occupancy->limit = resources[i].name;
@@ -185,7 +224,8 @@ tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error) {
     if (occupancy->resident_clusters)
         return TILESIM_OK;
     if (kernel->groups)
-        return TS_BAD(kernel->graph->loops[0].where, "resident_clusters follows from the buffers, tensors "
+        return TS_BAD(kernel->graph->loops[0].where,
+                      "resident_clusters follows from the buffers, tensors "
                       "and warps, so they cannot use it; size them from parameters");
     int loop = kernel->scope.loop;
     kernel->scope.loop = 0;
@@ -202,8 +242,10 @@ tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error) {
     }
     if (!places)
         return TS_UNFIT("the cluster is too large", where_of(kernel, "cta_cluster"),
-                        "a cluster of %d CTAs fits no GPC of %s; use a smaller one", kernel->cluster_ctas, kernel->arch->name.text);
+                        "a cluster of %d CTAs fits no GPC of %s; use a smaller one",
+                        kernel->cluster_ctas, kernel->arch->name.text);
     occupancy->resident_clusters = places * occupancy->ctas_per_sm;
-    kernel->scope.usage.features |= 1u << TS_USES_ANY | (uint32_t)(kernel->cluster_ctas > 1) << TS_USES_CLUSTER;
+    kernel->scope.usage.features |= 1u << TS_USES_ANY | (uint32_t)(kernel->cluster_ctas > 1)
+                                                            << TS_USES_CLUSTER;
     return TILESIM_OK;
 }

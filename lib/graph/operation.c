@@ -21,25 +21,35 @@ static shape shape_of(const ts_tensor *buffer) {
     return result;
 }
 
-static void uses(ts_kernel *kernel, int feature) { kernel->scope.usage.features |= 1u << feature; }
+static void uses(ts_kernel *kernel, int feature) {
+    kernel->scope.usage.features |= 1u << feature;
+}
 
 /* The `tile` attribute if there is one, else the shape of `buffer`. */
-static tilesim_status bind_tile(ts_kernel *kernel, ts_node *node, const ts_tensor *buffer, shape *tile,
-                                tilesim_error **error) {
+static tilesim_status bind_tile(ts_kernel *kernel, ts_node *node, const ts_tensor *buffer,
+                                shape *tile, tilesim_error **error) {
     const ts_node_syntax *syntax = node->syntax;
     *tile = (shape){.rank = syntax->tile.count};
     if (!tile->rank && !buffer)
-        return TS_BAD(syntax->where, "'%s' has no size; give it tile=\"64x128\", or name a buffer in reads or writes", syntax->name);
+        return TS_BAD(
+            syntax->where,
+            "'%s' has no size; give it tile=\"64x128\", or name a buffer in reads or writes",
+            syntax->name);
     if (!tile->rank)
         *tile = shape_of(buffer);
     int64_t elements = 1;
     for (int i = 0; i < tile->rank; i++) {
         if (syntax->tile.count)
-            TS_TRY(ts_scope_integer(&kernel->scope, syntax->tile.items[i], "a tile's size", 1, MOST_TILE_ELEMENTS, &tile->extent[i], error));
+            TS_TRY(ts_scope_integer(&kernel->scope, syntax->tile.items[i], "a tile's size", 1,
+                                    MOST_TILE_ELEMENTS, &tile->extent[i], error));
         if (!tile->extent[i])
-            return TS_BAD(syntax->where, "'%s' works on an empty buffer; give the buffer a size", syntax->name);
-        if (ts_apply(TS_OP_MUL, elements, tile->extent[i], &elements) || elements > MOST_TILE_ELEMENTS)
-            return TS_BAD(syntax->where, "overflow: the tile of '%s' has over 2^40 elements; use a loop", syntax->name);
+            return TS_BAD(syntax->where, "'%s' works on an empty buffer; give the buffer a size",
+                          syntax->name);
+        if (ts_apply(TS_OP_MUL, elements, tile->extent[i], &elements) ||
+            elements > MOST_TILE_ELEMENTS)
+            return TS_BAD(syntax->where,
+                          "overflow: the tile of '%s' has over 2^40 elements; use a loop",
+                          syntax->name);
         node->rows = elements / tile->extent[i];
         node->columns = tile->extent[i];
     }
@@ -51,37 +61,50 @@ static tilesim_status bind_dtype(ts_kernel *kernel, ts_node *node, const ts_tens
                                  ts_dtype otherwise, tilesim_error **error) {
     int dtype = (int)(source ? source->dtype : otherwise);
     if (node->syntax->dtype)
-        TS_TRY(ts_scope_word(&kernel->scope, node->syntax->dtype, "dtype", ts_dtype_names, &dtype, error));
+        TS_TRY(ts_scope_word(&kernel->scope, node->syntax->dtype, "dtype", ts_dtype_names, &dtype,
+                             error));
     node->dtype = (ts_dtype)dtype;
     return TILESIM_OK;
 }
 
-static bool has(const ts_kernel *kernel, ts_key key) { return ts_arch_number(kernel->arch, key) > 0; }
+static bool has(const ts_kernel *kernel, ts_key key) {
+    return ts_arch_number(kernel->arch, key) > 0;
+}
 
 static tilesim_status need(ts_kernel *kernel, const ts_node *node, ts_key key, const char *feature,
                            const char *remedy, tilesim_error **error) {
     uses(kernel, (int)ts_keys[key].feature);
     if (has(kernel, key))
         return TILESIM_OK;
-    return TS_UNFIT("the GPU lacks a unit", node->syntax->where, "'%s' needs %s, which %s lacks (%s is 0); %s",
-                    node->syntax->name, feature, kernel->arch->name.text, ts_keys[key].name, remedy);
+    return TS_UNFIT("the GPU lacks a unit", node->syntax->where,
+                    "'%s' needs %s, which %s lacks (%s is 0); %s", node->syntax->name, feature,
+                    kernel->arch->name.text, ts_keys[key].name, remedy);
 }
 
-static tilesim_status bind_via(ts_kernel *kernel, ts_node *node, ts_via otherwise, tilesim_error **error) {
+static tilesim_status bind_via(ts_kernel *kernel, ts_node *node, ts_via otherwise,
+                               tilesim_error **error) {
     static const char *const moves[] = {"direct", "tma", "cp_async", NULL};
     bool multiplies = node->op == TS_MMA;
     int first = multiplies ? TS_MMA_SYNC : 0, index = (int)otherwise - first;
     if (node->syntax->via)
-        TS_TRY(ts_scope_word(&kernel->scope, node->syntax->via, "via", multiplies ? ts_via_names + first : moves, &index, error));
+        TS_TRY(ts_scope_word(&kernel->scope, node->syntax->via, "via",
+                             multiplies ? ts_via_names + first : moves, &index, error));
     node->via = (ts_via)(first + index);
     const char *any = "leave `via` out to get the GPU's best";
     switch (node->via) {
-    case TS_TMA: return need(kernel, node, TS_KEY_TMA_BANDWIDTH, "TMA (via=tma)", "use via=cp_async, or a GPU with TMA", error);
-    case TS_CP_ASYNC: return need(kernel, node, TS_KEY_CP_ASYNC, "cp.async", "use via=direct", error);
-    case TS_MMA_SYNC: return need(kernel, node, TS_KEY_TENSOR_MMA_SYNC, "mma_sync", any, error);
-    case TS_WGMMA: return need(kernel, node, TS_KEY_TENSOR_WGMMA, "wgmma", any, error);
-    case TS_TCGEN05: return need(kernel, node, TS_KEY_TENSOR_TCGEN05, "tcgen05", any, error);
-    default: return TILESIM_OK;
+    case TS_TMA:
+        return need(kernel, node, TS_KEY_TMA_BANDWIDTH, "TMA (via=tma)",
+                    "use via=cp_async, or a GPU with TMA", error);
+    case TS_CP_ASYNC:
+        return need(kernel, node, TS_KEY_CP_ASYNC, "cp.async", "use via=direct", error);
+    case TS_MMA_SYNC:
+        return need(kernel, node, TS_KEY_TENSOR_MMA_SYNC, "mma_sync", any, error);
+    case TS_WGMMA:
+        return need(kernel, node, TS_KEY_TENSOR_WGMMA, "wgmma", any, error);
+    case TS_TCGEN05:
+        return need(kernel, node, TS_KEY_TENSOR_TCGEN05, "tcgen05", any, error);
+    default:
+        return TILESIM_OK;
     }
 }
 
@@ -89,9 +112,11 @@ static tilesim_status check_on_chip(const ts_kernel *kernel, const ts_node *node
                                     const ts_references *references, tilesim_error **error) {
     for (int i = 0; i < references->count; i++)
         if (tensor_at(kernel, references, i)->space == TS_GLOBAL)
-            return TS_BAD(node->syntax->where, "'%s' cannot %s the global tensor %s; move it with a %s node",
+            return TS_BAD(node->syntax->where,
+                          "'%s' cannot %s the global tensor %s; move it with a %s node",
                           node->syntax->name, references == &node->syntax->reads ? "read" : "write",
-                          tensor_at(kernel, references, i)->name, references == &node->syntax->reads ? "load" : "store");
+                          tensor_at(kernel, references, i)->name,
+                          references == &node->syntax->reads ? "load" : "store");
     return TILESIM_OK;
 }
 
@@ -109,10 +134,13 @@ static tilesim_status bind_window(ts_kernel *kernel, ts_node *node, const ts_ref
     access->rank = global ? kernel->tensors[global->tensor].rank : tile.rank;
     for (int i = 0; i < tile.rank - access->rank; i++)
         if (tile.extent[i] > 1)
-            return TS_BAD(node->syntax->where, "the tile of '%s' has %d dimensions and its tensor %d; give "
-                          "it a `tile` with no more", node->syntax->name, tile.rank, access->rank);
+            return TS_BAD(node->syntax->where,
+                          "the tile of '%s' has %d dimensions and its tensor %d; give "
+                          "it a `tile` with no more",
+                          node->syntax->name, tile.rank, access->rank);
     if (valid->count > access->rank)
-        return TS_BAD(node->syntax->where, "`valid` has more sizes than the tile; give at most %d", access->rank);
+        return TS_BAD(node->syntax->where, "`valid` has more sizes than the tile; give at most %d",
+                      access->rank);
     access->split_dimension = access->rank - 1;
     for (int i = access->rank - 1; i >= 0; i--) {
         int in_tile = i + tile.rank - access->rank, in_valid = i + valid->count - access->rank;
@@ -125,7 +153,8 @@ static tilesim_status bind_window(ts_kernel *kernel, ts_node *node, const ts_ref
         access->start[i] = masked.a;
         access->valid[i] = masked.c;
         if (global && global->coordinates.count)
-            TS_TRY(ts_compile_integer(compiler, global->coordinates.items[i], &access->start[i], error));
+            TS_TRY(ts_compile_integer(compiler, global->coordinates.items[i], &access->start[i],
+                                      error));
         if (in_valid >= 0) {
             TS_TRY(ts_compile_integer(compiler, valid->items[in_valid], &masked.b, error));
             TS_TRY(ts_code_operation(compiler, masked, &access->valid[i], error));
@@ -138,13 +167,16 @@ static tilesim_status bind_transfer(ts_kernel *kernel, ts_node *node, tilesim_er
     const ts_node_syntax *syntax = node->syntax;
     const ts_node_extras *extras = syntax->extras;
     bool loads = node->op == TS_LOAD;
-    const ts_references *far = loads ? &syntax->reads : &syntax->writes, *near = loads ? &syntax->writes : &syntax->reads;
+    const ts_references *far = loads ? &syntax->reads : &syntax->writes,
+                        *near = loads ? &syntax->writes : &syntax->reads;
     const ts_reference *global = NULL;
     for (int i = 0; i < far->count; i++) {
         bool is_global = tensor_at(kernel, far, i)->space == TS_GLOBAL;
         if (is_global ? global != NULL : !loads)
-            return TS_BAD(syntax->where, "'%s' must %s one global tensor; use a node for each, and op=copy on chip",
-                          syntax->name, loads ? "read" : "write");
+            return TS_BAD(
+                syntax->where,
+                "'%s' must %s one global tensor; use a node for each, and op=copy on chip",
+                syntax->name, loads ? "read" : "write");
         if (is_global)
             global = &far->items[i];
     }
@@ -156,7 +188,9 @@ static tilesim_status bind_transfer(ts_kernel *kernel, ts_node *node, tilesim_er
     if (global)
         node->dtype = kernel->tensors[global->tensor].dtype;
     TS_TRY(bind_via(kernel, node, TS_DIRECT, error));
-    node->operand_space[0] = buffer ? buffer->space : node->via == TS_DIRECT ? TS_REGISTERS : TS_SHARED;
+    node->operand_space[0] = buffer                   ? buffer->space
+                             : node->via == TS_DIRECT ? TS_REGISTERS
+                                                      : TS_SHARED;
     ts_access *access;
     TS_NEW(kernel->arena, access, 1);
     node->access = access;
@@ -166,7 +200,8 @@ static tilesim_status bind_transfer(ts_kernel *kernel, ts_node *node, tilesim_er
     TS_TRY(ts_scope_flag(&kernel->scope, extras->remote, "remote", &access->remote, error));
     access->multicast_axis = -1;
     if (extras->multicast) {
-        TS_TRY(ts_kernel_find_axis(kernel, extras->multicast, syntax->where, &access->multicast_axis, error));
+        TS_TRY(ts_kernel_find_axis(kernel, extras->multicast, syntax->where,
+                                   &access->multicast_axis, error));
         if (ts_node_multicast(kernel, node) == 1)
             access->multicast_axis = -1;
         else if (node->via != TS_TMA)
@@ -175,26 +210,33 @@ static tilesim_status bind_transfer(ts_kernel *kernel, ts_node *node, tilesim_er
             join_buffers(kernel, near, 1u << access->multicast_axis);
     }
     uses(kernel, TS_USES_MEMORY);
-    return access->remote ? need(kernel, node, TS_KEY_NVLINK_BANDWIDTH, "NVLink", "use a GPU that has it", error) : TILESIM_OK;
+    return access->remote ? need(kernel, node, TS_KEY_NVLINK_BANDWIDTH, "NVLink",
+                                 "use a GPU that has it", error)
+                          : TILESIM_OK;
 }
 
 static ts_via best_mma(const ts_kernel *kernel, const ts_node *node) {
     bool streams_b = node->operand_space[1] == TS_SHARED && node->dtype != TS_F64;
-    if (!ts_arch_tensor_rate(kernel->arch, node->dtype) && (node->dtype == TS_F32 || node->dtype == TS_F64))
+    if (!ts_arch_tensor_rate(kernel->arch, node->dtype) &&
+        (node->dtype == TS_F32 || node->dtype == TS_F64))
         return TS_FMA;
     if (streams_b && has(kernel, TS_KEY_TENSOR_TCGEN05))
         return TS_TCGEN05;
-    if (streams_b && has(kernel, TS_KEY_TENSOR_WGMMA) && kernel->groups[node->group].warps % TS_SUB_CORES == 0)
+    if (streams_b && has(kernel, TS_KEY_TENSOR_WGMMA) &&
+        kernel->groups[node->group].warps % TS_SUB_CORES == 0)
         return TS_WGMMA;
     return TS_MMA_SYNC;
 }
 
 static tilesim_status bind_mma_sizes(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
     const ts_node_syntax *syntax = node->syntax;
-    const ts_tensor *a = tensor_at(kernel, &syntax->reads, 0), *sum = tensor_at(kernel, &syntax->writes, 0);
+    const ts_tensor *a = tensor_at(kernel, &syntax->reads, 0),
+                    *sum = tensor_at(kernel, &syntax->writes, 0);
     if (syntax->tile.count ? syntax->tile.count != 3 : !a || !sum)
-        return TS_BAD(syntax->where, "the MMA '%s' has no M, N and K; give it tile=\"MxNxK\", or two operands "
-                      "in reads and an accumulator in writes", syntax->name);
+        return TS_BAD(syntax->where,
+                      "the MMA '%s' has no M, N and K; give it tile=\"MxNxK\", or two operands "
+                      "in reads and an accumulator in writes",
+                      syntax->name);
     shape tile;
     TS_TRY(bind_tile(kernel, node, sum, &tile, error));
     if (syntax->tile.count) {
@@ -204,9 +246,13 @@ static tilesim_status bind_mma_sizes(ts_kernel *kernel, ts_node *node, tilesim_e
         return TILESIM_OK;
     }
     node->depth = a->elements / node->rows;
-    if (!node->depth || (a->shape[a->rank - 1] != node->depth && a->shape[a->rank - 1] != node->rows) || a->elements % node->rows)
-        return TS_BAD(syntax->where, "the first operand of '%s' does not have the accumulator's %" PRId64
-                      " rows; make them agree, or give tile=\"MxNxK\"", syntax->name, node->rows);
+    if (!node->depth ||
+        (a->shape[a->rank - 1] != node->depth && a->shape[a->rank - 1] != node->rows) ||
+        a->elements % node->rows)
+        return TS_BAD(syntax->where,
+                      "the first operand of '%s' does not have the accumulator's %" PRId64
+                      " rows; make them agree, or give tile=\"MxNxK\"",
+                      syntax->name, node->rows);
     return TILESIM_OK;
 }
 
@@ -219,25 +265,33 @@ static tilesim_status bind_mma(ts_kernel *kernel, ts_node *node, tilesim_error *
         node->operand_space[i] = operand ? operand->space : TS_SHARED;
     }
     node->accumulates = true;
-    TS_TRY(ts_scope_flag(&kernel->scope, syntax->accumulate, "accumulate", &node->accumulates, error));
+    TS_TRY(
+        ts_scope_flag(&kernel->scope, syntax->accumulate, "accumulate", &node->accumulates, error));
     TS_TRY(bind_via(kernel, node, best_mma(kernel, node), error));
     uses(kernel, node->via == TS_FMA ? TS_USES_VECTOR : (int)node->dtype);
     if (node->via != TS_FMA && !ts_arch_tensor_rate(kernel->arch, node->dtype))
-        return TS_UNFIT("the GPU lacks a dtype", syntax->where, "'%s' multiplies %s, which the tensor cores of %s "
-                        "lack; use another dtype or GPU", syntax->name, ts_dtype_names[node->dtype], kernel->arch->name.text);
+        return TS_UNFIT("the GPU lacks a dtype", syntax->where,
+                        "'%s' multiplies %s, which the tensor cores of %s "
+                        "lack; use another dtype or GPU",
+                        syntax->name, ts_dtype_names[node->dtype], kernel->arch->name.text);
     if (node->via == TS_WGMMA && kernel->groups[node->group].warps % TS_SUB_CORES)
-        return TS_UNFIT("wgmma needs whole warp groups", syntax->where,
-                        "wgmma is issued by four warps together; give the group of '%s' a multiple of 4", syntax->name);
+        return TS_UNFIT(
+            "wgmma needs whole warp groups", syntax->where,
+            "wgmma is issued by four warps together; give the group of '%s' a multiple of 4",
+            syntax->name);
     const ts_expr *pair = syntax->extras->pair;
     int axis;
     if (!pair)
         return TILESIM_OK;
-    TS_TRY(ts_kernel_find_axis(kernel, pair->kind == TS_EXPR_NAME ? pair->name : "", pair->where, &axis, error));
+    TS_TRY(ts_kernel_find_axis(kernel, pair->kind == TS_EXPR_NAME ? pair->name : "", pair->where,
+                               &axis, error));
     if (kernel->axes[axis].cluster == 1)
         return TILESIM_OK;
     if (kernel->axes[axis].cluster != 2 || node->via != TS_TCGEN05)
-        return TS_UNFIT("no CTA pair", pair->where, "a pair is two CTAs that run tcgen05; use a cluster of 2 "
-                        "along %s, and via=tcgen05", pair->name);
+        return TS_UNFIT("no CTA pair", pair->where,
+                        "a pair is two CTAs that run tcgen05; use a cluster of 2 "
+                        "along %s, and via=tcgen05",
+                        pair->name);
     node->pair_axis = axis;
     join_buffers(kernel, &syntax->reads, 1u << axis);
     return TILESIM_OK;
@@ -256,13 +310,14 @@ static tilesim_status bind_prices(ts_kernel *kernel, ts_node *node, tilesim_erro
             ts_suggestion suggestion = {.wanted = name};
             for (int known = 0; known < arch->op_count; known++)
                 ts_suggest(&suggestion, arch->ops[known].name);
-            return TS_BAD(where, "unknown operation '%s': %s does not price it under `ops`; %s", name,
-                          arch->name.text, ts_suggestion_remedy(&suggestion).text);
+            return TS_BAD(where, "unknown operation '%s': %s does not price it under `ops`; %s",
+                          name, arch->name.text, ts_suggestion_remedy(&suggestion).text);
         }
         if (ops->count)
             TS_TRY(ts_compile_real(&kernel->scope.compiler, ops->items[i].value, &count, error));
         if (count < 0 || count > 1e9)
-            return TS_BAD(where, "%s is done %g times per element; give a count from 0 to 1e9", name, count);
+            return TS_BAD(where, "%s is done %g times per element; give a count from 0 to 1e9",
+                          name, count);
         for (int price = 0; price < TS_PRICES; price++)
             node->price[price] += count * arch->ops[op].price[price];
         kernel->scope.usage.ops |= UINT64_C(1) << op;
@@ -283,15 +338,18 @@ static tilesim_status bind_on_chip(ts_kernel *kernel, ts_node *node, tilesim_err
     shape tile;
     TS_TRY(bind_tile(kernel, node, largest, &tile, error));
     const ts_tensor *target = tensor_at(kernel, &syntax->writes, 0);
-    TS_TRY(bind_dtype(kernel, node, target ? target : largest, node->op == TS_COPY ? TS_BF16 : TS_F32, error));
+    TS_TRY(bind_dtype(kernel, node, target ? target : largest,
+                      node->op == TS_COPY ? TS_BF16 : TS_F32, error));
     int64_t elements = node->rows * node->columns;
     for (int side = 0; side < 2; side++)
         for (int i = 0; i < sides[side]->count; i++) {
             const ts_tensor *buffer = tensor_at(kernel, sides[side], i);
-            node->space_bytes[buffer->space] += ts_bytes_of(buffer->dtype, (double)TS_MIN(elements, buffer->elements));
+            node->space_bytes[buffer->space] +=
+                ts_bytes_of(buffer->dtype, (double)TS_MIN(elements, buffer->elements));
         }
     if (node->space_bytes[TS_TMEM])
-        TS_TRY(need(kernel, node, TS_KEY_TMEM_BANDWIDTH, "tensor memory", "keep the buffer in registers", error));
+        TS_TRY(need(kernel, node, TS_KEY_TMEM_BANDWIDTH, "tensor memory",
+                    "keep the buffer in registers", error));
     if (node->op != TS_COPY)
         return bind_prices(kernel, node, error);
     if (!largest)
@@ -300,7 +358,8 @@ static tilesim_status bind_on_chip(ts_kernel *kernel, ts_node *node, tilesim_err
     if (!syntax->extras->peer)
         return TILESIM_OK;
     join_buffers(kernel, &syntax->writes, (1u << kernel->axis_count) - 1);
-    TS_TRY(need(kernel, node, TS_KEY_NOC_BANDWIDTH, "remote shared memory", "go through global memory", error));
+    TS_TRY(need(kernel, node, TS_KEY_NOC_BANDWIDTH, "remote shared memory",
+                "go through global memory", error));
     return ts_compile_integer(&kernel->scope.compiler, syntax->extras->peer, &node->peer, error);
 }
 
@@ -308,8 +367,8 @@ tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error
     if (node->op == TS_LOAD || node->op == TS_STORE)
         return bind_transfer(kernel, node, error);
     if (node->op == TS_BARRIER || node->op == TS_DELAY)
-        return ts_scope_integer(&kernel->scope, node->syntax->extras->cycles, "cycles", 0, INT64_C(1) << 44,
-                                &node->delay_cycles, error);
+        return ts_scope_integer(&kernel->scope, node->syntax->extras->cycles, "cycles", 0,
+                                INT64_C(1) << 44, &node->delay_cycles, error);
     TS_TRY(check_on_chip(kernel, node, &node->syntax->reads, error));
     TS_TRY(check_on_chip(kernel, node, &node->syntax->writes, error));
     return (node->op == TS_MMA ? bind_mma : bind_on_chip)(kernel, node, error);

@@ -19,7 +19,9 @@ static int loop_vertex(const ts_kernel *kernel, int loop, int group) {
 static int vertex_in(const ts_kernel *kernel, int loop, int node, int *ahead) {
     const ts_node *inner = &kernel->nodes[node];
     *ahead = inner->loop == loop ? inner->ahead : 0;
-    return inner->loop == loop ? node : loop_vertex(kernel, ts_kernel_child_loop(kernel, loop, inner->loop), inner->group);
+    return inner->loop == loop
+               ? node
+               : loop_vertex(kernel, ts_kernel_child_loop(kernel, loop, inner->loop), inner->group);
 }
 
 static tilesim_status add_constraint(ordering *state, int index, tilesim_error **error) {
@@ -29,12 +31,15 @@ static tilesim_status add_constraint(ordering *state, int index, tilesim_error *
     if (edge->turn || tail->group != head->group)
         return TILESIM_OK;
     int tail_ahead, head_ahead;
-    ts_arc arc = {vertex_in(kernel, edge->loop, edge->tail, &tail_ahead), vertex_in(kernel, edge->loop, edge->head, &head_ahead), index};
+    ts_arc arc = {vertex_in(kernel, edge->loop, edge->tail, &tail_ahead),
+                  vertex_in(kernel, edge->loop, edge->head, &head_ahead), index};
     int slack = edge->distance + tail_ahead - head_ahead;
     if (slack < 0)
-        return TS_BAD(edge->where, "'%s' runs %d ahead, so it would wait for a '%s' that its own group issues "
-                      "later (distance %d, ahead %d); lower its ahead, or add stages", head->syntax->name,
-                      head_ahead, tail->syntax->name, edge->distance, tail_ahead);
+        return TS_BAD(edge->where,
+                      "'%s' runs %d ahead, so it would wait for a '%s' that its own group issues "
+                      "later (distance %d, ahead %d); lower its ahead, or add stages",
+                      head->syntax->name, head_ahead, tail->syntax->name, edge->distance,
+                      tail_ahead);
     if (slack > 0)
         return TILESIM_OK;
     state->unmet[arc.head]++;
@@ -54,16 +59,19 @@ static tilesim_status report_cycle(ordering *state, tilesim_error **error) {
         edge = &kernel->edges[cycle[i]];
         ts_printf(&names, "%s -> ", kernel->nodes[edge->tail].syntax->name);
     }
-    tilesim_status status = TS_BAD(edge->where, "dependency cycle: %s%s; remove an edge, or give one a distance",
-                                   ts_text_string(&names), kernel->nodes[edge->head].syntax->name);
+    tilesim_status status =
+        TS_BAD(edge->where, "dependency cycle: %s%s; remove an edge, or give one a distance",
+               ts_text_string(&names), kernel->nodes[edge->head].syntax->name);
     ts_text_release(&names);
     return status;
 }
 
 static tilesim_status issue(ts_kernel *kernel, int vertex, tilesim_error **error) {
     int beyond = vertex - kernel->node_count, inner = beyond / kernel->group_count;
-    ts_items *program = beyond < 0 ? &kernel->loops[kernel->nodes[vertex].loop].programs[kernel->nodes[vertex].group]
-                                   : &kernel->loops[kernel->loops[inner].parent].programs[beyond % kernel->group_count];
+    ts_items *program =
+        beyond < 0
+            ? &kernel->loops[kernel->nodes[vertex].loop].programs[kernel->nodes[vertex].group]
+            : &kernel->loops[kernel->loops[inner].parent].programs[beyond % kernel->group_count];
     TS_PUSH(kernel->arena, program->items, program->count, beyond < 0 ? vertex : -inner);
     return TILESIM_OK;
 }

@@ -25,23 +25,29 @@ static tilesim_status define(ts_scope *scope, int index, tilesim_error **error) 
         return TS_BAD(symbol->where, "the parameter %s has no value; give one with -D %s=VALUE",
                       symbol->name, symbol->name);
     scope->loop = symbol->loop;
-    TS_TRY((symbol->kind == TS_PARAM ? ts_compile_value : ts_compile)(&scope->compiler, symbol->value, &code, error));
+    TS_TRY((symbol->kind == TS_PARAM ? ts_compile_value : ts_compile)(&scope->compiler,
+                                                                      symbol->value, &code, error));
     if (symbol->kind == TS_PARAM && !ts_is_constant(code))
-        return TS_BAD(symbol->where, "the parameter %s depends on a grid variable; make it a `let`", symbol->name);
+        return TS_BAD(symbol->where, "the parameter %s depends on a grid variable; make it a `let`",
+                      symbol->name);
     if (code->op == TS_OP_CONSTANT || code->op == TS_OP_AFFINE) {
         scope->values[index] = code;
         return TILESIM_OK;
     }
     ts_lets *lets = &scope->lets[symbol->loop];
     TS_PUSH(scope->compiler.arena, lets->items, lets->count, (ts_let){scope->compiler.slots, code});
-    return ts_code_variable(&scope->compiler, code->range, code->depends, &scope->values[index], error);
+    return ts_code_variable(&scope->compiler, code->range, code->depends, &scope->values[index],
+                            error);
 }
 
-tilesim_status ts_scope_symbol(ts_scope *scope, int index, const ts_code **code, tilesim_error **error) {
+tilesim_status ts_scope_symbol(ts_scope *scope, int index, const ts_code **code,
+                               tilesim_error **error) {
     if (!scope->values[index]) {
         const ts_symbol *symbol = &scope->graph->symbols[index];
         if (scope->resolving[index])
-            return TS_BAD(symbol->where, "'%s' is defined through itself; define it from other values", symbol->name);
+            return TS_BAD(symbol->where,
+                          "'%s' is defined through itself; define it from other values",
+                          symbol->name);
         /* A definition means the same wherever it is first used. */
         ts_compiler *compiler = &scope->compiler;
         int loop = scope->loop, guards = compiler->guards, visible = compiler->first_visible_fold;
@@ -64,7 +70,8 @@ static tilesim_status resolve_key(ts_scope *scope, const char *name, ts_where wh
                                   const ts_code **code, tilesim_error **error) {
     ts_arena *arena = scope->compiler.arena;
     const char *rates = "tensor.flops_per_cycle.";
-    if (ts_starts_with(name, rates) && ts_key_find(name) < 0 && ts_dtype_find(name + strlen(rates)) >= 0)
+    if (ts_starts_with(name, rates) && ts_key_find(name) < 0 &&
+        ts_dtype_find(name + strlen(rates)) >= 0)
         return ts_code_integer(arena, 0, code, error);
     ts_key key;
     TS_TRY(ts_key_require(name, where, &key, error));
@@ -92,13 +99,15 @@ static tilesim_status resolve(ts_compiler *compiler, const char *name, ts_where 
         return TILESIM_OK;
     if (ts_names_find(&graph->symbol_names, name) >= 0)
         return TS_BAD(where, "'%s' is used outside its loop; move the node into that loop", name);
-    return TS_BAD(where, "unknown name '%s'; %s", name, ts_remedy_from_names(&graph->symbol_names, name).text);
+    return TS_BAD(where, "unknown name '%s'; %s", name,
+                  ts_remedy_from_names(&graph->symbol_names, name).text);
 }
 
 tilesim_status ts_scope_init(ts_scope *scope, ts_arena *arena, const tilesim_graph *graph,
                              const tilesim_arch *arch, const ts_code *const *params,
                              tilesim_error **error) {
-    *scope = (ts_scope){.compiler = {.arena = arena, .resolve = resolve}, .graph = graph, .arch = arch};
+    *scope =
+        (ts_scope){.compiler = {.arena = arena, .resolve = resolve}, .graph = graph, .arch = arch};
     TS_NEW(arena, scope->values, graph->symbol_count);
     TS_NEW(arena, scope->bounds, graph->symbol_count);
     TS_NEW(arena, scope->resolving, graph->symbol_count);
@@ -115,24 +124,27 @@ tilesim_status ts_scope_check_requirements(ts_scope *scope, tilesim_error **erro
         bool met = true;
         TS_TRY(ts_scope_flag(scope, requirement->condition, "a `require`", &met, error));
         if (!met)
-            return TS_UNFIT("breaks a `require`", requirement->condition->where, "require \"%s\" is not met; %s",
-                            requirement->text, requirement->reason);
+            return TS_UNFIT("breaks a `require`", requirement->condition->where,
+                            "require \"%s\" is not met; %s", requirement->text,
+                            requirement->reason);
     }
     return TILESIM_OK;
 }
 
-tilesim_status ts_scope_integer(ts_scope *scope, const ts_expr *expr, const char *what, int64_t least,
-                                int64_t most, int64_t *value, tilesim_error **error) {
+tilesim_status ts_scope_integer(ts_scope *scope, const ts_expr *expr, const char *what,
+                                int64_t least, int64_t most, int64_t *value,
+                                tilesim_error **error) {
     const ts_code *code;
     if (!expr)
         return TILESIM_OK;
     TS_TRY(ts_compile_integer(&scope->compiler, expr, &code, error));
     if (!ts_is_constant(code))
-        return TS_BAD(expr->where, "%s depends on a grid or loop variable; use parameters only", what);
+        return TS_BAD(expr->where, "%s depends on a grid or loop variable; use parameters only",
+                      what);
     *value = code->range.low;
     if (*value < least || *value > most)
-        return TS_BAD(expr->where, "%s is %" PRId64 "%s; it must be from %" PRId64 " to %" PRId64, what,
-                      *value, *value > most ? ", over the limit" : "", least, most);
+        return TS_BAD(expr->where, "%s is %" PRId64 "%s; it must be from %" PRId64 " to %" PRId64,
+                      what, *value, *value > most ? ", over the limit" : "", least, most);
     return TILESIM_OK;
 }
 
@@ -151,7 +163,8 @@ tilesim_status ts_scope_word(ts_scope *scope, const ts_expr *expr, const char *w
     const char *name = code->type == TS_NAME ? code->name : "a number";
     *index = ts_word_index(words, name);
     if (*index < 0)
-        return TS_BAD(expr->where, "unknown %s '%s'; %s", what, name, ts_remedy_from_words(words, name).text);
+        return TS_BAD(expr->where, "unknown %s '%s'; %s", what, name,
+                      ts_remedy_from_words(words, name).text);
     return TILESIM_OK;
 }
 
@@ -161,22 +174,30 @@ tilesim_status ts_scope_choices(ts_scope *scope, int param, const ts_code ***cho
     ts_arena *arena = scope->compiler.arena;
     *choices = NULL;
     *count = 0;
-    for (const ts_choice *choice = symbol->choices; choice < symbol->choices + symbol->choice_count; choice++) {
+    for (const ts_choice *choice = symbol->choices; choice < symbol->choices + symbol->choice_count;
+         choice++) {
         const ts_code *code;
         if (!choice->last) {
             TS_TRY(ts_compile_value(&scope->compiler, choice->first, &code, error));
             if (!ts_is_constant(code))
-                return TS_BAD(symbol->where, "a choice of %s depends on a grid variable; use parameters", symbol->name);
+                return TS_BAD(symbol->where,
+                              "a choice of %s depends on a grid variable; use parameters",
+                              symbol->name);
             TS_PUSH(arena, *choices, *count, code);
             continue;
         }
         int64_t value = 0, last = 0, step = 1;
-        TS_TRY(ts_scope_integer(scope, choice->first, "a range's start", choice->multiplies ? 1 : INT32_MIN, INT32_MAX, &value, error));
-        TS_TRY(ts_scope_integer(scope, choice->last, "a range's end", value, INT32_MAX, &last, error));
-        TS_TRY(ts_scope_integer(scope, choice->step, "a range's step", 1 + choice->multiplies, INT32_MAX, &step, error));
+        TS_TRY(ts_scope_integer(scope, choice->first, "a range's start",
+                                choice->multiplies ? 1 : INT32_MIN, INT32_MAX, &value, error));
+        TS_TRY(
+            ts_scope_integer(scope, choice->last, "a range's end", value, INT32_MAX, &last, error));
+        TS_TRY(ts_scope_integer(scope, choice->step, "a range's step", 1 + choice->multiplies,
+                                INT32_MAX, &step, error));
         for (; value <= last; value = choice->multiplies ? value * step : value + step) {
             if (*count == TS_MAX_LIST_ITEMS)
-                return TS_BAD(symbol->where, "%s has over the limit of %d choices; use a larger step", symbol->name, TS_MAX_LIST_ITEMS);
+                return TS_BAD(symbol->where,
+                              "%s has over the limit of %d choices; use a larger step",
+                              symbol->name, TS_MAX_LIST_ITEMS);
             TS_TRY(ts_code_integer(arena, value, &code, error));
             TS_PUSH(arena, *choices, *count, code);
         }
@@ -184,8 +205,8 @@ tilesim_status ts_scope_choices(ts_scope *scope, int param, const ts_code ***cho
     return TILESIM_OK;
 }
 
-static tilesim_status refuse_names(ts_compiler *compiler, const char *name, ts_where where, bool needed,
-                                   const ts_code **code, tilesim_error **error) {
+static tilesim_status refuse_names(ts_compiler *compiler, const char *name, ts_where where,
+                                   bool needed, const ts_code **code, tilesim_error **error) {
     (void)compiler, (void)code;
     return needed ? TS_BAD(where, "'%s' has no value here; give numbers", name) : TILESIM_OK;
 }
@@ -206,14 +227,16 @@ tilesim_status ts_parse_value(ts_arena *arena, const char *name, const char *tex
     tilesim_status status = ts_expr_parse(arena, text, where, &expr, error);
     if (status == TILESIM_OK)
         status = ts_compile_value(&compiler, expr, value, error);
-    if (status == TILESIM_OK && (*value)->type == TS_REAL && (*value)->real == floor((*value)->real))
+    if (status == TILESIM_OK && (*value)->type == TS_REAL &&
+        (*value)->real == floor((*value)->real))
         status = ts_code_to_integer(arena, where, value, error);
     if (status != TILESIM_OK)
         ts_error_add_context(error, TS_NOWHERE, "in the value of %s: %.60s", name, text);
     return status;
 }
 
-void ts_put_params(ts_doc parent, const char *key, const tilesim_graph *graph, const ts_code *const *values, bool tunable_only) {
+void ts_put_params(ts_doc parent, const char *key, const tilesim_graph *graph,
+                   const ts_code *const *values, bool tunable_only) {
     ts_doc params = ts_put_object(parent, key);
     for (int i = 0; i < graph->param_count; i++)
         if (!tunable_only || graph->symbols[i].choice_count)

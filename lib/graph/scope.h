@@ -35,13 +35,14 @@ typedef struct ts_scope {
 tilesim_status ts_scope_init(ts_scope *scope, ts_arena *arena, const tilesim_graph *graph,
                              const tilesim_arch *arch, const ts_code *const *params,
                              tilesim_error **error);
-tilesim_status ts_scope_symbol(ts_scope *scope, int symbol, const ts_code **code, tilesim_error **error);
+tilesim_status ts_scope_symbol(ts_scope *scope, int symbol, const ts_code **code,
+                               tilesim_error **error);
 tilesim_status ts_scope_check_requirements(ts_scope *scope, tilesim_error **error);
 
 /* A whole number from `least` to `most` that depends on parameters alone. `*value` is left as it
  * is if `expr` is NULL. */
-tilesim_status ts_scope_integer(ts_scope *scope, const ts_expr *expr, const char *what, int64_t least,
-                                int64_t most, int64_t *value, tilesim_error **error);
+tilesim_status ts_scope_integer(ts_scope *scope, const ts_expr *expr, const char *what,
+                                int64_t least, int64_t most, int64_t *value, tilesim_error **error);
 tilesim_status ts_scope_flag(ts_scope *scope, const ts_expr *expr, const char *what, bool *value,
                              tilesim_error **error);
 /* The position in `words` of the name that `expr` gives. */
@@ -54,8 +55,11 @@ tilesim_status ts_scope_choices(ts_scope *scope, int param, const ts_code ***cho
 tilesim_status ts_parse_value(ts_arena *arena, const char *name, const char *text, ts_where where,
                               const ts_code **value, tilesim_error **error);
 
-void ts_put_params(ts_doc parent, const char *key, const tilesim_graph *graph, const ts_code *const *values, bool tunable_only);
+void ts_put_params(ts_doc parent, const char *key, const tilesim_graph *graph,
+                   const ts_code *const *values, bool tunable_only);
 
-static inline uint64_t ts_loop_bit(int depth) { return UINT64_C(1) << (TS_MAX_GRID_AXES + depth); }
+static inline uint64_t ts_loop_bit(int depth) {
+    return UINT64_C(1) << (TS_MAX_GRID_AXES + depth);
+}
 
 #endif

@@ -50,7 +50,8 @@ static bool mark_cyclic_arcs(const ts_digraph *digraph, int *arc_of_node) {
     if (done) {
         done = !igraph_connected_components(&state.graph, &component, NULL, NULL, IGRAPH_STRONG);
         for (int i = 0; done && i < digraph->arc_count; i++)
-            if (VECTOR(component)[digraph->arcs[i].tail] == VECTOR(component)[digraph->arcs[i].head])
+            if (VECTOR(component)[digraph->arcs[i].tail] ==
+                VECTOR(component)[digraph->arcs[i].head])
                 arc_of_node[digraph->arcs[i].tail] = i + 1;
         igraph_vector_int_destroy(&component);
     }
@@ -86,13 +87,15 @@ tilesim_status ts_write_graphml(const ts_digraph *digraph, const ts_graphml_colu
     visit state;
     bool done = enter(&state, digraph);
     for (const ts_graphml_column *column = columns; column < columns + column_count; column++)
-        for (int i = 0; done && i < (column->of_arcs ? digraph->arc_count : digraph->node_count); i++)
+        for (int i = 0; done && i < (column->of_arcs ? digraph->arc_count : digraph->node_count);
+             i++)
             done = !(column->of_arcs ? igraph_cattribute_EAS_set : igraph_cattribute_VAS_set)(
                 &state.graph, column->key, i, column->values[i]);
     char *bytes = NULL;
     size_t length = 0;
     FILE *stream = done ? open_memstream(&bytes, &length) : NULL;
-    igraph_error_t fault = stream ? igraph_write_graph_graphml(&state.graph, stream, false) : IGRAPH_ENOMEM;
+    igraph_error_t fault =
+        stream ? igraph_write_graph_graphml(&state.graph, stream, false) : IGRAPH_ENOMEM;
     if (stream && fclose(stream) != 0)
         fault = IGRAPH_ENOMEM;
     leave(&state);
@@ -100,6 +103,7 @@ tilesim_status ts_write_graphml(const ts_digraph *digraph, const ts_graphml_colu
         ts_append(text, bytes, length);
     free(bytes);
     if (fault == IGRAPH_EINVAL)
-        return TS_BAD(TS_NOWHERE, "GraphML cannot hold a control character; take it out of the names");
+        return TS_BAD(TS_NOWHERE,
+                      "GraphML cannot hold a control character; take it out of the names");
     return fault ? TS_NO_MEMORY() : TILESIM_OK;
 }

@@ -8,7 +8,8 @@ static bool walk_body(ts_walker *walker, const ts_loop *loop) {
             return false;
         if (item >= 0) {
             const ts_code *when = kernel->nodes[item].when;
-            if ((!when || ts_eval(when, walker->frame, &walker->fault)) && !walker->visit(walker, item))
+            if ((!when || ts_eval(when, walker->frame, &walker->fault)) &&
+                !walker->visit(walker, item))
                 return false;
             continue;
         }
@@ -17,7 +18,8 @@ static bool walk_body(ts_walker *walker, const ts_loop *loop) {
         int64_t step = inner->take ? walker->take_step : 1;
         if (inner->take)
             end = TS_MIN(end, walker->take_end);
-        for (int64_t at = inner->take ? walker->take_first : 0; at < end; at += TS_MIN(step, end - at)) {
+        for (int64_t at = inner->take ? walker->take_first : 0; at < end;
+             at += TS_MIN(step, end - at)) {
             if (walker->passes)
                 walker->passes[-item]++;
             ts_loop_enter(inner, at, walker->frame, &walker->fault);
@@ -34,5 +36,6 @@ bool ts_walk_cta(ts_walker *walker, int64_t cluster, int rank) {
     ts_loop_enter(root, 0, walker->frame, &walker->fault);
     if (--walker->steps_left < 0)
         return false;
-    return ts_eval(root->bound, walker->frame, &walker->fault) ? walk_body(walker, root) : !walker->fault.kind;
+    return ts_eval(root->bound, walker->frame, &walker->fault) ? walk_body(walker, root)
+                                                               : !walker->fault.kind;
 }

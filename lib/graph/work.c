@@ -55,7 +55,9 @@ static bool body_varies(counter *state, const ts_loop *loop, uint64_t bit) {
     return false;
 }
 
-static bool is_stopped(const counter *state) { return state->fault.kind || state->steps > TS_MAX_COUNT_STEPS; }
+static bool is_stopped(const counter *state) {
+    return state->fault.kind || state->steps > TS_MAX_COUNT_STEPS;
+}
 
 static void count_loop(counter *state, const ts_loop *loop, ts_range range, double times);
 
@@ -70,7 +72,8 @@ static void count_body(counter *state, const ts_loop *loop, double times, bool t
         state->steps++;
         if (item < 0) {
             const ts_loop *inner = &state->kernel->loops[-item];
-            int64_t trips = inner->take == takes ? ts_eval(inner->bound, state->frame, &state->fault) : 0;
+            int64_t trips =
+                inner->take == takes ? ts_eval(inner->bound, state->frame, &state->fault) : 0;
             if (trips > 0)
                 count_loop(state, inner, (ts_range){0, trips - 1}, times);
             continue;
@@ -125,7 +128,8 @@ static void count_axis(counter *state, int axis, ts_range range, double times) {
         state->box[kernel->axes[inner].slot] = (ts_range){0, kernel->axes[inner].size - 1};
     state->box[slot] = range;
     int64_t length = range.high - range.low + 1, middle = range.low + length / 2;
-    bool uniform = length == 1 || (!body_varies(state, kernel->loops, bit) && !varies(state, kernel->loops->bound, bit));
+    bool uniform = length == 1 || (!body_varies(state, kernel->loops, bit) &&
+                                   !varies(state, kernel->loops->bound, bit));
     state->steps++;
     if (!uniform && length > SHORT_RUN) {
         if (!is_stopped(state))
@@ -159,8 +163,10 @@ tilesim_status ts_count_work(const ts_kernel *kernel, ts_node_work **work, tiles
     }
     TS_TRY(ts_fault_report(&state.fault, error));
     if (state.steps > TS_MAX_COUNT_STEPS)
-        return TS_BAD(kernel->graph->loops[0].where, "the work is too irregular to count within the limit of "
-                      "%d steps; use smaller sizes", TS_MAX_COUNT_STEPS);
+        return TS_BAD(kernel->graph->loops[0].where,
+                      "the work is too irregular to count within the limit of "
+                      "%d steps; use smaller sizes",
+                      TS_MAX_COUNT_STEPS);
     return TILESIM_OK;
 }
 
@@ -169,7 +175,8 @@ double ts_most_executions(const ts_kernel *kernel) {
     for (int i = 0; i < kernel->node_count; i++) {
         double times = 1;
         bool taken = false;
-        for (const ts_loop *loop = &kernel->loops[kernel->nodes[i].loop]; loop->depth; loop = &kernel->loops[loop->parent]) {
+        for (const ts_loop *loop = &kernel->loops[kernel->nodes[i].loop]; loop->depth;
+             loop = &kernel->loops[loop->parent]) {
             times *= (double)TS_MAX(loop->bound->range.high, 0);
             taken |= loop->take;
         }

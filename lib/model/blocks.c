@@ -5,7 +5,8 @@ enum { MOST_BLOCKS_PER_ACCESS = 32 };
 static int64_t part_extent(const ts_kernel *kernel, const ts_node *node, int dimension) {
     const ts_access *access = node->access;
     int64_t extent = dimension == access->split_dimension
-                         ? ts_part_extent(access, ts_node_members(kernel, node) * ts_node_multicast(kernel, node))
+                         ? ts_part_extent(access, ts_node_members(kernel, node) *
+                                                      ts_node_multicast(kernel, node))
                          : access->extent[dimension];
     return TS_MAX(TS_MIN(extent, kernel->tensors[access->tensor].shape[dimension]), 1);
 }
@@ -27,10 +28,12 @@ static void coarsen(const ts_kernel *kernel, const ts_node *node, ts_blocking *b
     }
 }
 
-tilesim_status ts_choose_blocks(const ts_kernel *kernel, ts_blocking **blockings, tilesim_error **error) {
+tilesim_status ts_choose_blocks(const ts_kernel *kernel, ts_blocking **blockings,
+                                tilesim_error **error) {
     TS_NEW(kernel->arena, *blockings, kernel->tensor_count);
     for (int pass = 0; pass < 2; pass++)
-        for (const ts_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count; node++) {
+        for (const ts_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count;
+             node++) {
             if (!node->access || node->access->tensor < 0)
                 continue;
             ts_blocking *blocking = &(*blockings)[node->access->tensor];
@@ -51,7 +54,8 @@ tilesim_status ts_choose_blocks(const ts_kernel *kernel, ts_blocking **blockings
         }
         keys += blocking->blocks;
         if (keys > INT64_C(1) << 61)
-            return TS_BAD(kernel->graph->loops[0].where, "overflow: the tensors have over 2^61 tiles; use smaller sizes");
+            return TS_BAD(kernel->graph->loops[0].where,
+                          "overflow: the tensors have over 2^61 tiles; use smaller sizes");
     }
     return TILESIM_OK;
 }

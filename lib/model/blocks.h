@@ -16,7 +16,8 @@ typedef struct {
 } ts_window;
 
 /* A block is as small as the smallest tile that touches its tensor. */
-tilesim_status ts_choose_blocks(const ts_kernel *kernel, ts_blocking **blockings, tilesim_error **error);
+tilesim_status ts_choose_blocks(const ts_kernel *kernel, ts_blocking **blockings,
+                                tilesim_error **error);
 
 /* The share of a tile along its split dimension that each of `parts` takes. */
 static inline int64_t ts_part_extent(const ts_access *access, int parts) {
@@ -24,11 +25,13 @@ static inline int64_t ts_part_extent(const ts_access *access, int parts) {
 }
 
 /* The window of the part that begins `offset` into the split dimension and is `length` long. */
-static inline void ts_window_of(const ts_kernel *kernel, const ts_access *access, int64_t offset, int64_t length,
-                                int64_t *frame, ts_fault *fault, ts_window *window) {
+static inline void ts_window_of(const ts_kernel *kernel, const ts_access *access, int64_t offset,
+                                int64_t length, int64_t *frame, ts_fault *fault,
+                                ts_window *window) {
     window->elements = 1;
     for (int i = 0; i < access->rank; i++) {
-        int64_t start = ts_eval(access->start[i], frame, fault), extent = ts_eval(access->valid[i], frame, fault);
+        int64_t start = ts_eval(access->start[i], frame, fault),
+                extent = ts_eval(access->valid[i], frame, fault);
         if (i == access->split_dimension) {
             extent = TS_MIN(extent - offset, length);
             start = start < INT64_MAX - offset ? start + offset : INT64_MAX;
@@ -50,12 +53,14 @@ typedef struct {
 } ts_piece;
 
 /* Starts at the first block of a window that is not empty. */
-static inline void ts_first_block(const ts_tensor *tensor, const ts_blocking *blocking, const ts_window *window, int64_t *index) {
+static inline void ts_first_block(const ts_tensor *tensor, const ts_blocking *blocking,
+                                  const ts_window *window, int64_t *index) {
     for (int i = 0; i < tensor->rank; i++)
         index[i] = window->start[i] / blocking->extent[i];
 }
 
-static inline ts_piece ts_piece_at(const ts_tensor *tensor, const ts_blocking *blocking, const ts_window *window, const int64_t *index) {
+static inline ts_piece ts_piece_at(const ts_tensor *tensor, const ts_blocking *blocking,
+                                   const ts_window *window, const int64_t *index) {
     ts_piece piece = {0, 1, 1, 0};
     for (int i = 0; i < tensor->rank; i++) {
         int64_t low = index[i] * blocking->extent[i], high = low + blocking->extent[i];
@@ -69,7 +74,8 @@ static inline ts_piece ts_piece_at(const ts_tensor *tensor, const ts_blocking *b
     return piece;
 }
 
-static inline bool ts_next_block(const ts_tensor *tensor, const ts_blocking *blocking, const ts_window *window, int64_t *index) {
+static inline bool ts_next_block(const ts_tensor *tensor, const ts_blocking *blocking,
+                                 const ts_window *window, int64_t *index) {
     for (int i = tensor->rank - 1; i >= 0; i--) {
         if (++index[i] * blocking->extent[i] < window->end[i])
             return true;

@@ -1,8 +1,10 @@
 #include "model/cost.h"
 
-void ts_cost_add_instructions(const ts_machine *machine, int warps, double instructions, ts_cost *cost) {
+void ts_cost_add_instructions(const ts_machine *machine, int warps, double instructions,
+                              ts_cost *cost) {
     cost->ticks[TS_UNIT_ISSUE] += instructions * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_SM_ISSUE];
-    cost->least_ticks += instructions * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_SM_ISSUE] * ts_warp_slowdown(machine, warps);
+    cost->least_ticks += instructions * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_SM_ISSUE] *
+                         ts_warp_slowdown(machine, warps);
 }
 
 static bool touches_registers(const ts_kernel *kernel, const ts_references *references) {
@@ -12,7 +14,8 @@ static bool touches_registers(const ts_kernel *kernel, const ts_references *refe
     return false;
 }
 
-void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost) {
+void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                ts_cost *cost) {
     *cost = (ts_cost){.latency_ticks = (double)node->delay_cycles * TS_TICKS_PER_CYCLE};
     if (node->access)
         ts_cost_of_transfer(machine, kernel, node, cost);
@@ -23,12 +26,15 @@ void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_nod
     else if (node->price)
         ts_cost_of_vector(machine, kernel, node, cost);
     else if (node->op == TS_BARRIER && !node->hidden)
-        cost->latency_ticks = kernel->group_count == 1 && kernel->groups->members == 1 ? machine->at[TS_KEY_SM_SIGNAL_LATENCY] : 0;
+        cost->latency_ticks = kernel->group_count == 1 && kernel->groups->members == 1
+                                  ? machine->at[TS_KEY_SM_SIGNAL_LATENCY]
+                                  : 0;
 
     /* What does not fit in registers goes out through L1 and comes back at each use. */
     const ts_group *group = &kernel->groups[node->group];
     if (group->spilled_bytes && !node->access &&
-        (touches_registers(kernel, &node->syntax->reads) || touches_registers(kernel, &node->syntax->writes))) {
+        (touches_registers(kernel, &node->syntax->reads) ||
+         touches_registers(kernel, &node->syntax->writes))) {
         double bytes = 2 * (double)group->spilled_bytes;
         cost->ticks[TS_UNIT_SHARED] += bytes * machine->at[TS_KEY_SHARED_BANDWIDTH];
         cost->latency_ticks += bytes * machine->at[TS_KEY_SHARED_BANDWIDTH];

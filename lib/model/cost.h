@@ -12,14 +12,20 @@ typedef struct {
     double least_ticks;   /* what its warps need with every unit to themselves */
     double issue_ticks;   /* for which an asynchronous operation holds its group */
     double latency_ticks; /* after the last unit has served it */
+    double miss_ticks;    /* of DRAM, for each byte that L2 lacks */
     double flops;         /* executed, padding included */
 } ts_cost;
 
-void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost);
-void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost);
-void ts_cost_of_copy(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost);
-void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost);
-void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost);
+void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                    ts_cost *cost);
+void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                       ts_cost *cost);
+void ts_cost_of_copy(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                     ts_cost *cost);
+void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                         ts_cost *cost);
+void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                ts_cost *cost);
 
 /* From time on the whole SM's pipes to the time that these warps need to feed them. */
 static inline double ts_warp_slowdown(const ts_machine *machine, int warps) {
@@ -27,11 +33,13 @@ static inline double ts_warp_slowdown(const ts_machine *machine, int warps) {
 }
 
 /* Adds warp instructions, spread evenly over the member's warps. */
-void ts_cost_add_instructions(const ts_machine *machine, int warps, double instructions, ts_cost *cost);
+void ts_cost_add_instructions(const ts_machine *machine, int warps, double instructions,
+                              ts_cost *cost);
 
 /* Whether the node runs on its own warps' sub-cores, and not on an engine of the whole SM. */
 static inline bool ts_uses_own_sub_cores(const ts_node *node) {
-    return node->op != TS_BARRIER && node->op != TS_DELAY && node->via != TS_TMA && node->via != TS_TCGEN05;
+    return node->op != TS_BARRIER && node->op != TS_DELAY && node->via != TS_TMA &&
+           node->via != TS_TCGEN05;
 }
 
 #endif

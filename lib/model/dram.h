@@ -16,16 +16,20 @@ static inline ts_dram ts_dram_make(const ts_machine *machine) {
     const double *at = machine->at;
     double read_ticks = at[TS_KEY_DRAM_BANDWIDTH] / at[TS_KEY_DRAM_EFFICIENCY];
     /* Only requests that are in flight together can meet at a bank. */
-    double memory_ticks = 2 * (at[TS_KEY_DRAM_LATENCY] + at[TS_KEY_L2_LATENCY]) + TS_TICKS_PER_CYCLE;
-    return (ts_dram){.read_ticks = read_ticks, .write_ticks = read_ticks * at[TS_KEY_DRAM_WRITE_COST],
-                     .idle_latency_ticks = at[TS_KEY_DRAM_LATENCY], .loaded_latency_ticks = at[TS_KEY_DRAM_LOADED_LATENCY],
+    double memory_ticks =
+        2 * (at[TS_KEY_DRAM_LATENCY] + at[TS_KEY_L2_LATENCY]) + TS_TICKS_PER_CYCLE;
+    return (ts_dram){.read_ticks = read_ticks,
+                     .write_ticks = read_ticks * at[TS_KEY_DRAM_WRITE_COST],
+                     .idle_latency_ticks = at[TS_KEY_DRAM_LATENCY],
+                     .loaded_latency_ticks = at[TS_KEY_DRAM_LOADED_LATENCY],
                      .per_memory_tick = 1 / memory_ticks};
 }
 
 /* Returns when the bytes have been served. */
 static inline ts_ticks ts_dram_book(ts_dram *dram, ts_ticks now, double service_ticks) {
     double elapsed = (double)(now - dram->updated_at) * dram->per_memory_tick;
-    dram->load = dram->load / (1 + elapsed * (1 + elapsed / 2)) + service_ticks * dram->per_memory_tick;
+    dram->load =
+        dram->load / (1 + elapsed * (1 + elapsed / 2)) + service_ticks * dram->per_memory_tick;
     dram->updated_at = now;
     return ts_book(&dram->free_at, now, ts_to_ticks(service_ticks));
 }

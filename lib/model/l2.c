@@ -4,8 +4,8 @@
 
 enum { MOST_LINES = 1 << 18, SECTOR_BYTES = 32, SEEN_BITS = 23 };
 
-tilesim_status ts_l2_init(ts_l2 *l2, const ts_machine *machine, const ts_kernel *kernel, double accesses,
-                          bool sampled, tilesim_error **error) {
+tilesim_status ts_l2_init(ts_l2 *l2, const ts_machine *machine, const ts_kernel *kernel,
+                          double accesses, bool sampled, tilesim_error **error) {
     ts_blocking *blockings;
     TS_TRY(ts_choose_blocks(kernel, &blockings, error));
     l2->blockings = blockings;
@@ -16,15 +16,19 @@ tilesim_status ts_l2_init(ts_l2 *l2, const ts_machine *machine, const ts_kernel 
     for (int i = 0; i < kernel->tensor_count; i++) {
         blocks += (double)blockings[i].blocks;
         if (blockings[i].blocks)
-            smallest_bytes = TS_MIN(smallest_bytes, ts_tensor_bytes(&kernel->tensors[i]) / (double)blockings[i].blocks);
+            smallest_bytes = TS_MIN(smallest_bytes, ts_tensor_bytes(&kernel->tensors[i]) /
+                                                        (double)blockings[i].blocks);
     }
     for (const ts_node *node = kernel->nodes; node < kernel->nodes + kernel->node_count; node++)
         if (node->access && node->access->tensor < 0) {
             blocks += accesses;
-            smallest_bytes = TS_MIN(smallest_bytes, ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns));
+            smallest_bytes =
+                TS_MIN(smallest_bytes,
+                       ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns));
         }
     /* Twice what fits, since a block at an edge or under a mask is smaller than the rest. */
-    double lines = TS_MIN(blocks, 2 * l2->capacity_bytes / TS_MAX(smallest_bytes, SECTOR_BYTES) + 64);
+    double lines =
+        TS_MIN(blocks, 2 * l2->capacity_bytes / TS_MAX(smallest_bytes, SECTOR_BYTES) + 64);
     l2->line_limit = (int32_t)TS_MIN(lines, MOST_LINES) + 2;
     int bits = 1;
     while (1 << bits < l2->line_limit)
@@ -39,7 +43,9 @@ tilesim_status ts_l2_init(ts_l2 *l2, const ts_machine *machine, const ts_kernel 
     return TILESIM_OK;
 }
 
-static uint64_t scatter(int64_t key) { return (uint64_t)key * UINT64_C(0x9E3779B97F4A7C15); }
+static uint64_t scatter(int64_t key) {
+    return (uint64_t)key * UINT64_C(0x9E3779B97F4A7C15);
+}
 
 static void unlink_line(ts_line *lines, const ts_line *line) {
     lines[line->older].newer = line->newer;
@@ -69,7 +75,8 @@ static void evict_line(ts_l2 *l2, ts_l2_access *access) {
 
 /* Takes up to `bytes` of room from a remnant, and returns the dirty bytes that go with them. */
 static double shrink(ts_remnant *remnant, double bytes) {
-    double part = bytes < remnant->room_bytes ? bytes / remnant->room_bytes : 1, dirty = remnant->dirty_bytes * part;
+    double part = bytes < remnant->room_bytes ? bytes / remnant->room_bytes : 1,
+           dirty = remnant->dirty_bytes * part;
     remnant->room_bytes *= 1 - part;
     remnant->dirty_bytes -= dirty;
     return dirty;
@@ -91,9 +98,11 @@ static void make_room(ts_l2 *l2, ts_l2_access *access) {
 /* A block's first touch in this kernel may find it among what earlier launches left. */
 static void adopt_remnant(ts_l2 *l2, ts_line *line, double block_bytes) {
     const ts_blocking *blocking = &l2->blockings[line->tensor];
-    for (ts_remnant *remnant = &l2->remnants.items[l2->first_remnant]; remnant < l2->remnants.items + l2->remnants.count; remnant++) {
+    for (ts_remnant *remnant = &l2->remnants.items[l2->first_remnant];
+         remnant < l2->remnants.items + l2->remnants.count; remnant++) {
         if (remnant->tensor != line->tensor || remnant->room_bytes <= 0 ||
-            (double)(line->key - blocking->first_key) + 0.5 < (1 - remnant->share) * (double)blocking->blocks)
+            (double)(line->key - blocking->first_key) + 0.5 <
+                (1 - remnant->share) * (double)blocking->blocks)
             continue;
         double before = remnant->room_bytes;
         line->dirty_bytes = shrink(remnant, block_bytes * remnant->copies);
@@ -109,7 +118,8 @@ static int32_t add_line(ts_l2 *l2, int64_t key, ts_l2_access *access) {
     int32_t index = l2->free_line ? l2->free_line : ++l2->line_count;
     int32_t *bucket = &l2->buckets[scatter(key) >> l2->bucket_shift];
     l2->free_line = l2->free_line ? l2->lines[index].chain : 0;
-    l2->lines[index] = (ts_line){.key = key, .chain = *bucket, .tensor = access->tensor, .age_bytes = l2->age_bytes};
+    l2->lines[index] = (ts_line){
+        .key = key, .chain = *bucket, .tensor = access->tensor, .age_bytes = l2->age_bytes};
     *bucket = index;
     return index;
 }
@@ -131,7 +141,8 @@ static void age_line(ts_l2 *l2, ts_line *line, double bytes, ts_l2_access *acces
         line->partitions = 0;
     }
     if (!(line->partitions & access->partition))
-        l2->age_bytes += access->weight * bytes * (!line->partitions + access->reads * l2->far_share);
+        l2->age_bytes +=
+            access->weight * bytes * (!line->partitions + access->reads * l2->far_share);
     line->age_bytes = l2->age_bytes;
     line->touched_at = access->now;
 }
@@ -141,7 +152,8 @@ static double copies_of(const ts_l2 *l2, const ts_line *line) {
     return 1 + __builtin_popcount(line->partitions) * l2->far_share;
 }
 
-static void touch_block(ts_l2 *l2, int64_t key, double bytes, double block_bytes, uint32_t corner, ts_l2_access *access) {
+static void touch_block(ts_l2 *l2, int64_t key, double bytes, double block_bytes, uint32_t corner,
+                        ts_l2_access *access) {
     ts_line *lines = l2->lines;
     int32_t index = l2->buckets[scatter(key) >> l2->bucket_shift];
     while (index && lines[index].key != key)
@@ -161,14 +173,17 @@ static void touch_block(ts_l2 *l2, int64_t key, double bytes, double block_bytes
         age_line(l2, line, bytes, access);
     access->merged_until = TS_MAX(access->merged_until, line->ready_at);
     if (access->writes && line->dirty_bytes < block_bytes) {
-        double more = corner == line->corner ? bytes - line->dirty_bytes : TS_MIN(bytes, block_bytes - line->dirty_bytes);
+        double more = corner == line->corner ? bytes - line->dirty_bytes
+                                             : TS_MIN(bytes, block_bytes - line->dirty_bytes);
         line->dirty_bytes += TS_MAX(more, 0);
         access->dirtied_bytes += TS_MAX(more, 0);
     }
-    if (line->filled_bytes >= block_bytes && line->room_bytes && (!access->reads || (line->partitions & access->partition)))
+    if (line->filled_bytes >= block_bytes && line->room_bytes &&
+        (!access->reads || (line->partitions & access->partition)))
         return;
     /* Of a block that is partly there, the same corner again is a hit and another is new. */
-    double absent = corner == line->corner ? bytes - line->filled_bytes : TS_MIN(bytes, block_bytes - line->filled_bytes);
+    double absent = corner == line->corner ? bytes - line->filled_bytes
+                                           : TS_MIN(bytes, block_bytes - line->filled_bytes);
     if (absent > 0) {
         first |= line->filled_bytes > 0;
         line->filled_bytes += absent;
@@ -188,14 +203,16 @@ static void touch_block(ts_l2 *l2, int64_t key, double bytes, double block_bytes
         make_room(l2, access);
 }
 
-void ts_l2_touch(ts_l2 *l2, const ts_tensor *tensor, const ts_window *window, ts_l2_access *access) {
+void ts_l2_touch(ts_l2 *l2, const ts_tensor *tensor, const ts_window *window,
+                 ts_l2_access *access) {
     const ts_blocking *blocking = &l2->blockings[access->tensor];
     double element_bytes = ts_bytes_of(tensor->dtype, 1);
     int64_t index[TS_MAX_RANK] = {0}, left = window->elements;
     ts_first_block(tensor, blocking, window, index);
     do {
         ts_piece piece = ts_piece_at(tensor, blocking, window, index);
-        touch_block(l2, piece.key, (double)piece.elements * element_bytes, (double)piece.block_elements * element_bytes, piece.corner, access);
+        touch_block(l2, piece.key, (double)piece.elements * element_bytes,
+                    (double)piece.block_elements * element_bytes, piece.corner, access);
         left -= piece.elements;
     } while (left && ts_next_block(tensor, blocking, window, index));
 }
@@ -210,7 +227,8 @@ void ts_remnants_push(ts_remnants *remnants, ts_remnant remnant, double capacity
         return;
     if (remnants->count == TS_MAX_REMNANTS) {
         items[1] = (ts_remnant){.room_bytes = items[0].room_bytes + items[1].room_bytes,
-                                .dirty_bytes = items[0].dirty_bytes + items[1].dirty_bytes, .tensor = -1};
+                                .dirty_bytes = items[0].dirty_bytes + items[1].dirty_bytes,
+                                .tensor = -1};
         memmove(items, items + 1, (size_t)--remnants->count * sizeof *items);
     }
     items[remnants->count++] = remnant;
@@ -227,7 +245,8 @@ void ts_remnants_push(ts_remnants *remnants, ts_remnant remnant, double capacity
     memmove(items, items + kept, (size_t)remnants->count * sizeof *items);
 }
 
-tilesim_status ts_l2_summarise(const ts_l2 *l2, const ts_kernel *kernel, ts_remnants *remnants, tilesim_error **error) {
+tilesim_status ts_l2_summarise(const ts_l2 *l2, const ts_kernel *kernel, ts_remnants *remnants,
+                               tilesim_error **error) {
     ts_remnant *held; /* entry 0 is for memory of no tensor */
     int *newest_first, count = 0;
     TS_NEW(kernel->arena, held, kernel->tensor_count + 1);
@@ -242,13 +261,17 @@ tilesim_status ts_l2_summarise(const ts_l2 *l2, const ts_kernel *kernel, ts_remn
         remnant->tensor = line->tensor;
         remnant->room_bytes += line->room_bytes;
         remnant->dirty_bytes += line->dirty_bytes;
-        remnant->share += line->tensor < 0 ? 0 : line->filled_bytes / ts_tensor_bytes(&kernel->tensors[line->tensor]);
+        remnant->share +=
+            line->tensor < 0 ? 0
+                             : line->filled_bytes / ts_tensor_bytes(&kernel->tensors[line->tensor]);
     }
     for (int t = 0; t < kernel->tensor_count; t++)
         if (held[t + 1].share > 0)
-            held[t + 1].copies = held[t + 1].room_bytes / (held[t + 1].share * ts_tensor_bytes(&kernel->tensors[t]));
+            held[t + 1].copies =
+                held[t + 1].room_bytes / (held[t + 1].share * ts_tensor_bytes(&kernel->tensors[t]));
     remnants->count = 0;
-    for (int i = l2->first_remnant; i < l2->remnants.count && l2->age_bytes <= l2->capacity_bytes; i++) {
+    for (int i = l2->first_remnant; i < l2->remnants.count && l2->age_bytes <= l2->capacity_bytes;
+         i++) {
         ts_remnant old = l2->remnants.items[i];
         if (old.tensor >= 0 && held[old.tensor + 1].room_bytes) {
             held[old.tensor + 1].dirty_bytes += old.dirty_bytes;

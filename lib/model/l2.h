@@ -10,7 +10,7 @@ typedef struct {
     uint64_t identity;
     double share, room_bytes, dirty_bytes;
     double copies; /* room for each byte */
-    int tensor; /* in the kernel at hand, or -1 */
+    int tensor;    /* in the kernel at hand, or -1 */
 } ts_remnant;
 
 enum { TS_MAX_REMNANTS = 24 };
@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     double capacity_bytes, used_bytes;
     double far_share; /* of lines, whose home is not in the reader's partition */
-    ts_line *lines; /* line 0 closes the LRU ring */
+    ts_line *lines;   /* line 0 closes the LRU ring */
     int32_t *buckets;
     int32_t line_count, line_limit, free_line;
     int bucket_shift;
@@ -62,8 +62,8 @@ typedef struct {
     int32_t filled_lines[64];
 } ts_l2_access;
 
-tilesim_status ts_l2_init(ts_l2 *l2, const ts_machine *machine, const ts_kernel *kernel, double accesses,
-                          bool sampled, tilesim_error **error);
+tilesim_status ts_l2_init(ts_l2 *l2, const ts_machine *machine, const ts_kernel *kernel,
+                          double accesses, bool sampled, tilesim_error **error);
 void ts_l2_touch(ts_l2 *l2, const ts_tensor *tensor, const ts_window *window, ts_l2_access *access);
 /* For memory that nothing else touches. */
 void ts_l2_pass_through(ts_l2 *l2, double bytes, ts_l2_access *access);
@@ -75,7 +75,8 @@ static inline void ts_l2_fill(ts_l2 *l2, const ts_l2_access *access, ts_ticks re
 }
 
 /* What L2 holds at the kernel's end. A tensor of the kernel is known by its index alone. */
-tilesim_status ts_l2_summarise(const ts_l2 *l2, const ts_kernel *kernel, ts_remnants *remnants, tilesim_error **error);
+tilesim_status ts_l2_summarise(const ts_l2 *l2, const ts_kernel *kernel, ts_remnants *remnants,
+                               tilesim_error **error);
 /* Adds to the recent end, and evicts from the other. */
 void ts_remnants_push(ts_remnants *remnants, ts_remnant remnant, double capacity_bytes);
 

@@ -1,14 +1,28 @@
 #include "model/machine.h"
 
 const char *const ts_unit_names[TS_UNITS + 1] = {
-    "issue", "tensor",     "fma",       "alu", "sfu",    "fp64", "shared", "tmem",   "tma", "cp_async",
-    "port",  "store_port", "in_flight", "noc", "fabric", "l2",   "dram",   "nvlink", NULL};
+    "issue",  "tensor", "fma",      "alu",    "sfu",        "fp64",      "shared",
+    "tmem",   "tma",    "cp_async", "port",   "store_port", "in_flight", "noc",
+    "fabric", "l2",     "dram",     "nvlink", NULL};
 
-const char *const ts_unit_descriptions[TS_UNITS] = {
-    "instruction issue", "the tensor cores", "the FMA pipes", "the ALU pipes", "the special-function units",
-    "the FP64 pipes", "shared-memory bandwidth", "tensor-memory bandwidth", "the TMA engines", "the cp.async path",
-    "the SMs' load ports", "the SMs' store ports", "the bytes that an SM can have in flight", "the SM-to-SM network",
-    "the fabric between SMs and L2", "L2 bandwidth", "DRAM bandwidth", "NVLink"};
+const char *const ts_unit_descriptions[TS_UNITS] = {"instruction issue",
+                                                    "the tensor cores",
+                                                    "the FMA pipes",
+                                                    "the ALU pipes",
+                                                    "the special-function units",
+                                                    "the FP64 pipes",
+                                                    "shared-memory bandwidth",
+                                                    "tensor-memory bandwidth",
+                                                    "the TMA engines",
+                                                    "the cp.async path",
+                                                    "the SMs' load ports",
+                                                    "the SMs' store ports",
+                                                    "the bytes that an SM can have in flight",
+                                                    "the SM-to-SM network",
+                                                    "the fabric between SMs and L2",
+                                                    "L2 bandwidth",
+                                                    "DRAM bandwidth",
+                                                    "NVLink"};
 
 void ts_machine_init(ts_machine *machine, const tilesim_arch *arch, double clock_hz) {
     machine->arch = arch;

@@ -6,7 +6,8 @@ static void cross(ts_route *route, ts_ticks *link, ts_ticks now, ts_ticks servic
     route->hops++;
 }
 
-ts_route ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, int to, ts_ticks now, ts_ticks service) {
+ts_route ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, int to,
+                     ts_ticks now, ts_ticks service) {
     ts_route route = {now, 0};
     if (from == to)
         return route;
@@ -34,4 +35,6 @@ ts_route ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, 
     return route;
 }
 
-int ts_noc_links_per_sm(ts_topology topology) { return topology == TS_CROSSBAR ? 1 : topology == TS_RING ? 2 : 4; }
+int ts_noc_links_per_sm(ts_topology topology) {
+    return topology == TS_CROSSBAR ? 1 : topology == TS_RING ? 2 : 4;
+}

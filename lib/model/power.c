@@ -2,24 +2,30 @@
 
 #include <math.h>
 
-/* Accumulating costs the same for every dtype, moving operands costs by their width, and multiplying
- * them by the square of their significand's. The three shares of a bf16 FLOP are assumed. */
+/* Accumulating costs the same for every dtype, moving operands costs by their width, and
+ * multiplying them by the square of their significand's. The three shares of a bf16 FLOP are
+ * assumed. */
 double ts_flop_energy_scale(ts_dtype dtype) {
-    static const int significand_bits[TS_DTYPES] = {[TS_F64] = 53, [TS_F32] = 24, [TS_TF32] = 11, [TS_F16] = 11,
-                                                    [TS_BF16] = 8, [TS_FP8] = 4, [TS_FP4] = 2, [TS_INT8] = 8};
+    static const int significand_bits[TS_DTYPES] = {
+        [TS_F64] = 53, [TS_F32] = 24, [TS_TF32] = 11, [TS_F16] = 11,
+        [TS_BF16] = 8, [TS_FP8] = 4,  [TS_FP4] = 2,   [TS_INT8] = 8};
     return 0.2 + 0.65 * ts_dtype_bits(dtype) / 16 + 0.15 * pow(significand_bits[dtype] / 8.0, 2);
 }
 
 double ts_energy_joules(const tilesim_arch *arch, ts_power_demand demand, double clock_hz) {
     double slowdown = 1 - clock_hz / ts_arch_number(arch, TS_KEY_SM_CLOCK);
     double voltage = 1 - ts_arch_number(arch, TS_KEY_POWER_VOLTAGE_SLOPE) * slowdown;
-    return (demand.core_joules + ts_arch_number(arch, TS_KEY_POWER_IDLE) * demand.seconds) * voltage * voltage + demand.dram_joules;
+    return (demand.core_joules + ts_arch_number(arch, TS_KEY_POWER_IDLE) * demand.seconds) *
+               voltage * voltage +
+           demand.dram_joules;
 }
 
-static bool is_within_limit(const tilesim_arch *arch, ts_power_demand demand, double repeats, double share) {
+static bool is_within_limit(const tilesim_arch *arch, ts_power_demand demand, double repeats,
+                            double share) {
     demand.seconds *= fmax(1, (1 - demand.dram_share) / share);
     double joules = ts_energy_joules(arch, demand, share * ts_arch_number(arch, TS_KEY_SM_CLOCK));
-    return joules <= ts_arch_number(arch, TS_KEY_POWER_LIMIT) * demand.seconds + ts_arch_number(arch, TS_KEY_POWER_ALLOWANCE) / repeats;
+    return joules <= ts_arch_number(arch, TS_KEY_POWER_LIMIT) * demand.seconds +
+                         ts_arch_number(arch, TS_KEY_POWER_ALLOWANCE) / repeats;
 }
 
 double ts_sustained_clock_hz(const tilesim_arch *arch, ts_power_demand demand, double repeats) {

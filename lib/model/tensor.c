@@ -4,8 +4,8 @@
 #include <math.h>
 
 enum {
-    DEPTH_BYTES = 32,     /* K of one instruction */
-    SYNC_ROWS = 16,       /* mma.sync is m16n8 */
+    DEPTH_BYTES = 32, /* K of one instruction */
+    SYNC_ROWS = 16,   /* mma.sync is m16n8 */
     COLUMN_GRANULE = 8,
     WGMMA_ROWS = 64,
     TCGEN05_ROWS = 128,   /* one for each lane of tensor memory; fewer take as long */
@@ -17,7 +17,9 @@ typedef struct {
     double rows, columns, depth;
 } tile;
 
-static double padded(double size, double granule) { return ceil(size / granule) * granule; }
+static double padded(double size, double granule) {
+    return ceil(size / granule) * granule;
+}
 
 static double if_shared(const ts_node *node, int operand, double elements) {
     return node->operand_space[operand] == TS_SHARED ? ts_bytes_of(node->dtype, elements) : 0;
@@ -32,11 +34,14 @@ static double warp_operand_bytes(const ts_node *node, tile *size, int warps, int
         int along = warps / down;
         if (warps % down)
             continue;
-        tile whole = {padded(size->rows, down * row_granule), padded(size->columns, along * COLUMN_GRANULE), size->depth};
-        double bytes = if_shared(node, 0, whole.rows * whole.depth * along) + if_shared(node, 1, whole.columns * whole.depth * down);
+        tile whole = {padded(size->rows, down * row_granule),
+                      padded(size->columns, along * COLUMN_GRANULE), size->depth};
+        double bytes = if_shared(node, 0, whole.rows * whole.depth * along) +
+                       if_shared(node, 1, whole.columns * whole.depth * down);
         double area = whole.rows * whole.columns, best_area = best.rows * best.columns;
         bool may_rearrange = node->operand_space[0] == TS_SHARED;
-        if (least == INFINITY || area < best_area || (area == best_area && bytes < least && may_rearrange)) {
+        if (least == INFINITY || area < best_area ||
+            (area == best_area && bytes < least && may_rearrange)) {
             least = bytes;
             best = whole;
         }
@@ -49,22 +54,28 @@ static double warp_operand_bytes(const ts_node *node, tile *size, int warps, int
 static double streamed_operand_bytes(const ts_node *node, tile *size, int slab_rows) {
     size->rows = padded(size->rows, slab_rows);
     size->columns = padded(size->columns, COLUMN_GRANULE);
-    double b_elements = size->columns * size->depth * (size->rows / slab_rows) / (node->pair_axis >= 0 ? 2 : 1);
-    return if_shared(node, 0, size->rows * size->depth * ceil(size->columns / WIDEST_COLUMNS)) + if_shared(node, 1, b_elements);
+    double b_elements =
+        size->columns * size->depth * (size->rows / slab_rows) / (node->pair_axis >= 0 ? 2 : 1);
+    return if_shared(node, 0, size->rows * size->depth * ceil(size->columns / WIDEST_COLUMNS)) +
+           if_shared(node, 1, b_elements);
 }
 
-static void on_fma_pipes(const ts_machine *machine, const ts_node *node, int warps, tile size, ts_cost *cost) {
+static void on_fma_pipes(const ts_machine *machine, const ts_node *node, int warps, tile size,
+                         ts_cost *cost) {
     bool wide = node->dtype == TS_F64;
-    double bytes = warp_operand_bytes(node, &size, warps, 1), products = size.rows * size.columns * size.depth;
+    double bytes = warp_operand_bytes(node, &size, warps, 1),
+           products = size.rows * size.columns * size.depth;
     cost->flops = 2 * products;
     cost->ticks[wide ? TS_UNIT_FP64 : TS_UNIT_FMA] =
         products * TS_TICKS_PER_CYCLE / machine->at[wide ? TS_KEY_VECTOR_FP64 : TS_KEY_VECTOR_FMA];
     cost->ticks[TS_UNIT_SHARED] = bytes * machine->at[TS_KEY_SHARED_BANDWIDTH];
     cost->latency_ticks = machine->at[TS_KEY_VECTOR_LATENCY];
-    ts_cost_add_instructions(machine, warps, products / TS_WARP_THREADS + bytes / LDMATRIX_BYTES, cost);
+    ts_cost_add_instructions(machine, warps, products / TS_WARP_THREADS + bytes / LDMATRIX_BYTES,
+                             cost);
 }
 
-void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost) {
+void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                    ts_cost *cost) {
     int warps = kernel->groups[node->group].warps;
     tile size = {(double)node->rows, (double)node->columns, (double)node->depth};
     double *split = node->syntax->split_columns ? &size.columns : &size.rows;
@@ -78,16 +89,19 @@ void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts
     ts_key share = TS_KEY_TENSOR_MMA_SYNC;
     if (node->via == TS_MMA_SYNC) {
         bytes = warp_operand_bytes(node, &size, warps, SYNC_ROWS);
-        double steps = size.rows / SYNC_ROWS * size.columns / COLUMN_GRANULE * size.depth / instruction_depth;
+        double steps =
+            size.rows / SYNC_ROWS * size.columns / COLUMN_GRANULE * size.depth / instruction_depth;
         ts_cost_add_instructions(machine, warps, steps + bytes / LDMATRIX_BYTES, cost);
         cost->latency_ticks = machine->at[TS_KEY_TENSOR_SYNC_LATENCY];
     } else {
         share = node->via == TS_WGMMA ? TS_KEY_TENSOR_WGMMA : TS_KEY_TENSOR_TCGEN05;
-        bytes = streamed_operand_bytes(node, &size, node->via == TS_WGMMA ? WGMMA_ROWS : TCGEN05_ROWS);
+        bytes =
+            streamed_operand_bytes(node, &size, node->via == TS_WGMMA ? WGMMA_ROWS : TCGEN05_ROWS);
         cost->latency_ticks = machine->at[TS_KEY_TENSOR_ASYNC_LATENCY];
     }
     cost->flops = 2 * size.rows * size.columns * size.depth;
     cost->ticks[TS_UNIT_TENSOR] =
-        cost->flops * TS_TICKS_PER_CYCLE / (ts_arch_tensor_rate(machine->arch, node->dtype) * machine->at[share]);
+        cost->flops * TS_TICKS_PER_CYCLE /
+        (ts_arch_tensor_rate(machine->arch, node->dtype) * machine->at[share]);
     cost->ticks[TS_UNIT_SHARED] = bytes * machine->at[TS_KEY_SHARED_BANDWIDTH];
 }

@@ -10,7 +10,8 @@ enum {
 };
 
 /* Threads that share a row combine by shuffles, and warps that do through shared memory. */
-static double reduction_ticks(const ts_machine *machine, double threads, double rows, double columns) {
+static double reduction_ticks(const ts_machine *machine, double threads, double rows,
+                              double columns) {
     double sharing = fmin(fmax(threads / rows, FRAGMENT_THREADS), columns);
     double ticks = ceil(log2(fmin(sharing, TS_WARP_THREADS))) * machine->at[TS_KEY_SHARED_LATENCY];
     if (sharing > TS_WARP_THREADS)
@@ -19,24 +20,34 @@ static double reduction_ticks(const ts_machine *machine, double threads, double 
     return ticks;
 }
 
-void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node, ts_cost *cost) {
+void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                       ts_cost *cost) {
     int members = ts_node_members(kernel, node), warps = kernel->groups[node->group].warps;
     double elements = (double)node->rows * (double)node->columns / members;
     double lanes = ceil(elements / TS_WARP_THREADS) * TS_WARP_THREADS;
     for (int pipe = 0; pipe < TS_PIPES; pipe++)
-        cost->ticks[TS_UNIT_FMA + pipe] = lanes * node->price[pipe] * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_VECTOR_FMA + pipe];
-    double shared_bytes = node->space_bytes[TS_SHARED] / members, tmem_bytes = node->space_bytes[TS_TMEM] / members;
+        cost->ticks[TS_UNIT_FMA + pipe] =
+            lanes * node->price[pipe] * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_VECTOR_FMA + pipe];
+    double shared_bytes = node->space_bytes[TS_SHARED] / members,
+           tmem_bytes = node->space_bytes[TS_TMEM] / members;
     cost->ticks[TS_UNIT_SHARED] =
-        (shared_bytes + lanes * node->price[TS_PRICE_SHUFFLE] * SHUFFLE_BYTES) * machine->at[TS_KEY_SHARED_BANDWIDTH];
+        (shared_bytes + lanes * node->price[TS_PRICE_SHUFFLE] * SHUFFLE_BYTES) *
+        machine->at[TS_KEY_SHARED_BANDWIDTH];
     cost->ticks[TS_UNIT_TMEM] = tmem_bytes * machine->at[TS_KEY_TMEM_BANDWIDTH];
-    ts_cost_add_instructions(machine, warps, lanes * node->price[TS_PRICE_ISSUE] / TS_WARP_THREADS + shared_bytes / VECTOR_ACCESS_BYTES, cost);
+    ts_cost_add_instructions(machine, warps,
+                             lanes * node->price[TS_PRICE_ISSUE] / TS_WARP_THREADS +
+                                 shared_bytes / VECTOR_ACCESS_BYTES,
+                             cost);
     /* A warp issues in order, so its own instructions take the pipes one after another. */
     double pipe_ticks = 0;
     for (int pipe = 0; pipe < TS_PIPES; pipe++)
         pipe_ticks += cost->ticks[TS_UNIT_FMA + pipe];
     cost->least_ticks = fmax(cost->least_ticks, pipe_ticks * ts_warp_slowdown(machine, warps));
     cost->flops = elements * node->price[TS_PRICE_FLOPS];
-    cost->latency_ticks = machine->at[TS_KEY_VECTOR_LATENCY] + (shared_bytes || tmem_bytes ? machine->at[TS_KEY_SHARED_LATENCY] : 0);
+    cost->latency_ticks = machine->at[TS_KEY_VECTOR_LATENCY] +
+                          (shared_bytes || tmem_bytes ? machine->at[TS_KEY_SHARED_LATENCY] : 0);
     if (node->op == TS_REDUCE)
-        cost->latency_ticks += reduction_ticks(machine, warps * TS_WARP_THREADS, fmax((double)node->rows / members, 1), (double)node->columns);
+        cost->latency_ticks +=
+            reduction_ticks(machine, warps * TS_WARP_THREADS, fmax((double)node->rows / members, 1),
+                            (double)node->columns);
 }

@@ -14,13 +14,16 @@ static void put_param(ts_doc row, const ts_symbol *param) {
     enum { LONGEST_RULE = 32 };
     ts_put_text(row, "name", param->name);
     ts_put_text(row, "declaration", param->declaration);
-    if (strlen(param->declaration) <= LONGEST_RULE + strlen(param->choices_text) && !strchr(param->declaration, '\n'))
-        ts_put_format(row, "summary", "%s%s%s", param->name, *param->declaration ? " " : "", param->declaration);
+    if (strlen(param->declaration) <= LONGEST_RULE + strlen(param->choices_text) &&
+        !strchr(param->declaration, '\n'))
+        ts_put_format(row, "summary", "%s%s%s", param->name, *param->declaration ? " " : "",
+                      param->declaration);
     else
         ts_put_format(row, "summary", "%s (by rule)", param->name);
 }
 
-static tilesim_status put_workload(ts_doc rows, const char *name, const ts_source *from, tilesim_error **error) {
+static tilesim_status put_workload(ts_doc rows, const char *name, const ts_source *from,
+                                   tilesim_error **error) {
     tilesim_graph *graph;
     TS_TRY(ts_graph_load(name, from, TS_NOWHERE, &graph, error));
     ts_doc row = ts_put_object(rows, NULL);
@@ -37,7 +40,8 @@ static tilesim_status put_workload(ts_doc rows, const char *name, const ts_sourc
 
 static tilesim_status put_list(ts_arena *arena, ts_doc doc, tilesim_error **error) {
     const ts_source shipped = {.path = "", .shipped = true};
-    ts_doc gpus = ts_put_array(doc, "gpus"), workloads = ts_put_array(doc, "workloads"), models = ts_put_array(doc, "models");
+    ts_doc gpus = ts_put_array(doc, "gpus"), workloads = ts_put_array(doc, "workloads"),
+           models = ts_put_array(doc, "models");
     for (const ts_shipped_file *file = ts_shipped_files; file->path; file++) {
         const char *name;
         if (ts_is_of_kind(&ts_graph_files, file)) {

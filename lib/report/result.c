@@ -6,9 +6,11 @@
 
 enum { MOST_LISTED = 500, MOST_DRAWN = 6000, MOST_OBSERVED_LAUNCHES = 64 };
 
-static const char *const time_keys[] = {"working", "waiting_for_data", "waiting_on_order", "waiting_for_unit"};
+static const char *const time_keys[] = {"working", "waiting_for_data", "waiting_on_order",
+                                        "waiting_for_unit"};
 
-static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome *outcome, int bottleneck) {
+static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome *outcome,
+                        int bottleneck) {
     double seconds = ts_seconds(machine, fmax(outcome->ticks, 1));
     ts_put_number(doc, "cycles", ceil(outcome->ticks / TS_TICKS_PER_CYCLE));
     ts_put_number(doc, "time_us", ts_microseconds(machine, outcome->ticks));
@@ -20,15 +22,22 @@ static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome 
     ts_put_number(doc, "l2_write_bytes", round(outcome->written_bytes));
     ts_put_number(doc, "dram_read_bytes", round(outcome->dram_read_bytes));
     ts_put_number(doc, "dram_write_bytes", round(outcome->dram_write_bytes));
-    ts_put_number(doc, "dram_tb_per_s", (outcome->dram_read_bytes + outcome->dram_write_bytes) / seconds / 1e12);
-    ts_put_number(doc, "l2_hit_rate", outcome->read_bytes > 0 ? fmax(1 - outcome->dram_read_bytes / outcome->read_bytes, 0) : 0);
+    ts_put_number(doc, "dram_tb_per_s",
+                  (outcome->dram_read_bytes + outcome->dram_write_bytes) / seconds / 1e12);
+    ts_put_number(
+        doc, "l2_hit_rate",
+        outcome->read_bytes > 0 ? fmax(1 - outcome->dram_read_bytes / outcome->read_bytes, 0) : 0);
     ts_put_number(doc, "node_executions", round(outcome->executions));
     ts_put_number(doc, "simulated_executions", round(outcome->simulated_executions));
-    ts_put_number(doc, "skipped_share", outcome->executions > 0 ? fmax(1 - outcome->simulated_executions / outcome->executions, 0) : 0);
+    ts_put_number(doc, "skipped_share",
+                  outcome->executions > 0
+                      ? fmax(1 - outcome->simulated_executions / outcome->executions, 0)
+                      : 0);
     ts_put_text(doc, "bottleneck", ts_bottleneck_name(bottleneck));
     ts_doc utilization = ts_put_object(doc, "utilization");
     for (int unit = 0; unit < TS_UNITS; unit++)
-        ts_put_number(utilization, ts_unit_names[unit], fmin(outcome->busy_ticks[unit] / fmax(outcome->ticks, 1), 1));
+        ts_put_number(utilization, ts_unit_names[unit],
+                      fmin(outcome->busy_ticks[unit] / fmax(outcome->ticks, 1), 1));
 }
 
 /* The node whose group loses most time waiting, preferring those that compute. */
@@ -38,7 +47,8 @@ static int longest_wait(const ts_launch *launch) {
     for (int i = 0; i < launch->kernel->node_count; i++) {
         const double *tally = launch->outcome.tallies[i].of;
         const ts_node *node = &launch->kernel->nodes[i];
-        double wait = tally[TS_TALLY_WAITING_FOR_DATA] + (node->access ? 0 : tally[TS_TALLY_WAITING_ON_ORDER]);
+        double wait = tally[TS_TALLY_WAITING_FOR_DATA] +
+                      (node->access ? 0 : tally[TS_TALLY_WAITING_ON_ORDER]);
         if (node->op == TS_DELAY || (node->op == TS_LOAD && node->via == TS_DIRECT))
             wait += tally[TS_TALLY_WORKING];
         if (wait > most) {
@@ -52,13 +62,21 @@ static int longest_wait(const ts_launch *launch) {
 static void put_sentence(ts_doc doc, const ts_machine *machine, const ts_launch *launch) {
     double share = ts_share_of_sms(machine, launch->kernel);
     int unit = ts_bottleneck(&launch->outcome, share), node = longest_wait(launch);
-    ts_phrase sms = share < 1 ? ts_phrase_of(" The grid uses %.0f of %d SMs.", share * machine->sms, machine->sms) : ts_phrase_of("%s", "");
+    ts_phrase sms = share < 1 ? ts_phrase_of(" The grid uses %.0f of %d SMs.", share * machine->sms,
+                                             machine->sms)
+                              : ts_phrase_of("%s", "");
     if (unit >= 0)
-        ts_put_format(doc, "explanation", "Bound by %s: busy %.0f%% of the time.%s", ts_unit_descriptions[unit],
-                      100 * launch->outcome.busy_ticks[unit] / (unit < TS_SM_UNITS ? share : 1) / launch->outcome.ticks, sms.text);
+        ts_put_format(doc, "explanation", "Bound by %s: busy %.0f%% of the time.%s",
+                      ts_unit_descriptions[unit],
+                      100 * launch->outcome.busy_ticks[unit] / (unit < TS_SM_UNITS ? share : 1) /
+                          launch->outcome.ticks,
+                      sms.text);
     else if (node >= 0)
-        ts_put_format(doc, "explanation", "Bound by latency: no unit is kept busy, and the longest wait is at '%s' (line %d).%s",
-                      launch->kernel->nodes[node].syntax->name, launch->kernel->nodes[node].syntax->where.line, sms.text);
+        ts_put_format(
+            doc, "explanation",
+            "Bound by latency: no unit is kept busy, and the longest wait is at '%s' (line %d).%s",
+            launch->kernel->nodes[node].syntax->name,
+            launch->kernel->nodes[node].syntax->where.line, sms.text);
     else
         ts_put_format(doc, "explanation", "Bound by latency: no unit is kept busy.%s", sms.text);
 }
@@ -85,7 +103,8 @@ static void put_tensors(ts_doc doc, const ts_launch *launch) {
         double read = 0, written = 0, missed = 0;
         for (int i = 0; i < kernel->node_count && kernel->tensors[t].space == TS_GLOBAL; i++)
             if (kernel->nodes[i].access && kernel->nodes[i].access->tensor == t) {
-                *(kernel->nodes[i].op == TS_LOAD ? &read : &written) += launch->outcome.tallies[i].of[TS_TALLY_BYTES];
+                *(kernel->nodes[i].op == TS_LOAD ? &read : &written) +=
+                    launch->outcome.tallies[i].of[TS_TALLY_BYTES];
                 missed += launch->outcome.tallies[i].of[TS_TALLY_MISSED_BYTES];
             }
         if (!read && !written)
@@ -111,7 +130,8 @@ static void put_node_name(ts_doc row, const ts_node_syntax *node) {
  * before the CTA's first instruction, and after the group's last. */
 static void put_group(ts_doc doc, const ts_launch *launch, int group) {
     const ts_kernel *kernel = launch->kernel;
-    double whole = launch->outcome.resident_ticks * kernel->groups[group].members, parts[TS_COUNT(time_keys)] = {0}, sum = 0;
+    double whole = launch->outcome.resident_ticks * kernel->groups[group].members,
+           parts[TS_COUNT(time_keys)] = {0}, sum = 0;
     for (int i = 0; i < kernel->node_count; i++)
         for (int part = 0; part < TS_COUNT(parts) && kernel->nodes[i].group == group; part++) {
             parts[part] += launch->outcome.tallies[i].of[TS_TALLY_WORKING + part];
@@ -134,9 +154,14 @@ static void put_group(ts_doc doc, const ts_launch *launch, int group) {
         bool is_barrier = kernel->nodes[i].op == TS_BARRIER;
         ts_doc row = ts_put_object(nodes, NULL);
         put_node_name(row, kernel->nodes[i].syntax);
-        ts_put_number(row, "executions", round(tally->of[TS_TALLY_EXECUTIONS] / ts_node_members(kernel, &kernel->nodes[i])));
+        ts_put_number(
+            row, "executions",
+            round(tally->of[TS_TALLY_EXECUTIONS] / ts_node_members(kernel, &kernel->nodes[i])));
         for (int part = 0; part < TS_COUNT(parts); part++)
-            ts_put_number(row, time_keys[part], (tally->of[TS_TALLY_WORKING + part] + (is_barrier ? tally[1].of[TS_TALLY_WORKING + part] : 0)) / whole);
+            ts_put_number(row, time_keys[part],
+                          (tally->of[TS_TALLY_WORKING + part] +
+                           (is_barrier ? tally[1].of[TS_TALLY_WORKING + part] : 0)) /
+                              whole);
         i += is_barrier;
         listed++;
     }
@@ -157,19 +182,25 @@ static void put_launch(ts_doc doc, const tilesim_result *result, const ts_launch
     ts_put_text(doc, "name", launch->name);
     ts_put_text(doc, "workload", kernel->graph->name);
     ts_put_number(doc, "count", launch->times);
-    ts_put_number(doc, "share", launch->times * launch->outcome.ticks / fmax(result->pass.total.ticks, 1));
-    put_outcome(doc, &result->machine, &launch->outcome, ts_bottleneck(&launch->outcome, ts_share_of_sms(&result->machine, kernel)));
+    ts_put_number(doc, "share",
+                  launch->times * launch->outcome.ticks / fmax(result->pass.total.ticks, 1));
+    put_outcome(doc, &result->machine, &launch->outcome,
+                ts_bottleneck(&launch->outcome, ts_share_of_sms(&result->machine, kernel)));
     ts_put_number(doc, "ctas", (double)kernel->ctas);
     ts_put_params(doc, "params", kernel->graph, kernel->scope.values, false);
     ts_put_params(doc, "choices", kernel->graph, kernel->scope.values, true);
     put_kernel(doc, &result->machine, launch);
 }
 
-static tilesim_status put_critical_path(ts_arena *arena, ts_doc doc, const tilesim_result *result, tilesim_error **error) {
+static tilesim_status put_critical_path(ts_arena *arena, ts_doc doc, const tilesim_result *result,
+                                        tilesim_error **error) {
     ts_doc path = ts_put_array(doc, "critical_path");
+    double in_kernels = 0;
+    for (int l = 0; l < result->pass.launch_count; l++)
+        in_kernels += result->pass.launches[l].times * result->pass.launches[l].outcome.ticks;
     for (int l = 0; l < TS_MIN(result->pass.launch_count, MOST_OBSERVED_LAUNCHES); l++) {
         const ts_launch *launch = &result->pass.launches[l];
-        double *shares, weight = launch->times * launch->outcome.ticks / fmax(result->pass.total.ticks, 1);
+        double *shares, weight = launch->times * launch->outcome.ticks / fmax(in_kernels, 1);
         TS_TRY(ts_critical_path(arena, result, launch, &shares, error));
         for (int i = 0, listed = 0; i <= launch->kernel->node_count && listed < MOST_LISTED; i++) {
             if (shares[i] < 1e-9)
@@ -182,14 +213,16 @@ static tilesim_status put_critical_path(ts_arena *arena, ts_doc doc, const tiles
             else
                 ts_put_text(row, "name", "(launching)");
             ts_put_number(row, "share", shares[i] * weight);
-            ts_put_number(row, "time_us", shares[i] * weight * tilesim_result_time_us(result));
+            ts_put_number(row, "time_us",
+                          ts_microseconds(&result->machine, shares[i] * weight * in_kernels));
             listed++;
         }
     }
     return TILESIM_OK;
 }
 
-static tilesim_status put_timeline(ts_arena *arena, ts_doc doc, const tilesim_result *result, const ts_launch *launch, tilesim_error **error) {
+static tilesim_status put_timeline(ts_arena *arena, ts_doc doc, const tilesim_result *result,
+                                   const ts_launch *launch, tilesim_error **error) {
     const ts_kernel *kernel = launch->kernel;
     ts_timeline timeline;
     TS_TRY(ts_record_timeline(arena, result, launch, 0, MOST_DRAWN, &timeline, error));
@@ -197,7 +230,8 @@ static tilesim_status put_timeline(ts_arena *arena, ts_doc doc, const tilesim_re
     ts_put_text(out, "launch", launch->name);
     ts_put_flag(out, "cut", timeline.cut);
     ts_doc rows = ts_put_array(out, "executions");
-    for (const ts_execution *each = timeline.executions; each < timeline.executions + timeline.count; each++) {
+    for (const ts_execution *each = timeline.executions;
+         each < timeline.executions + timeline.count; each++) {
         const ts_node *node = &kernel->nodes[each->node];
         ts_doc row = ts_put_object(rows, NULL);
         put_node_name(row, node->syntax);
@@ -212,21 +246,30 @@ static tilesim_status put_timeline(ts_arena *arena, ts_doc doc, const tilesim_re
 
 static void put_roofline(ts_doc doc, const tilesim_result *result, const ts_launch *longest) {
     double rate = ts_arch_tensor_rate(&result->arch, TS_BF16);
-    for (const ts_node *node = longest->kernel->nodes; node < longest->kernel->nodes + longest->kernel->node_count; node++)
+    for (const ts_node *node = longest->kernel->nodes;
+         node < longest->kernel->nodes + longest->kernel->node_count; node++)
         if (node->op == TS_MMA)
             rate = node->via != TS_FMA ? ts_arch_tensor_rate(&result->arch, node->dtype)
-                                       : 2 * ts_arch_number(&result->arch, node->dtype == TS_F64 ? TS_KEY_VECTOR_FP64 : TS_KEY_VECTOR_FMA);
-    ts_put_number(doc, "peak_tflops_per_s", rate * result->machine.sms * result->machine.clock_hz / 1e12);
-    ts_put_number(doc, "peak_dram_tb_per_s", ts_arch_value(&result->arch, TS_KEY_DRAM_BANDWIDTH) / 1e12);
+                                       : 2 * ts_arch_number(&result->arch, node->dtype == TS_F64
+                                                                               ? TS_KEY_VECTOR_FP64
+                                                                               : TS_KEY_VECTOR_FMA);
+    ts_put_number(doc, "peak_tflops_per_s",
+                  rate * result->machine.sms * result->machine.clock_hz / 1e12);
+    ts_put_number(doc, "peak_dram_tb_per_s",
+                  ts_arch_value(&result->arch, TS_KEY_DRAM_BANDWIDTH) / 1e12);
 }
 
-static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_result *result, int detail, tilesim_error **error) {
+static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_result *result,
+                                 int detail, tilesim_error **error) {
     const ts_pass *pass = &result->pass;
     const ts_launch *longest = pass->launches;
     double ctas = 0;
-    for (const ts_launch *launch = pass->launches; launch < pass->launches + pass->launch_count; launch++) {
+    for (const ts_launch *launch = pass->launches; launch < pass->launches + pass->launch_count;
+         launch++) {
         ctas += launch->times * (double)launch->kernel->ctas;
-        longest = launch->times * launch->outcome.ticks > longest->times * longest->outcome.ticks ? launch : longest;
+        longest = launch->times * launch->outcome.ticks > longest->times * longest->outcome.ticks
+                      ? launch
+                      : longest;
     }
     ts_put_text(doc, "workload", result->graph->name);
     ts_put_text(doc, "arch", result->arch.name.text);
@@ -234,13 +277,15 @@ static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_resu
     ts_put_params(doc, "params", result->graph, pass->params, false);
     ts_put_number(doc, "clock_mhz", tilesim_result_clock_mhz(result));
     ts_put_number(doc, "energy_j", result->joules);
-    ts_put_number(doc, "power_w", result->joules / ts_seconds(&result->machine, fmax(pass->total.ticks, 1)));
+    ts_put_number(doc, "power_w",
+                  result->joules / ts_seconds(&result->machine, fmax(pass->total.ticks, 1)));
     put_outcome(doc, &result->machine, &pass->total, ts_result_bottleneck(result));
     ts_put_number(doc, "ctas", ctas);
     ts_put_number(doc, "ctas_per_sm", 0);
     ts_doc warnings = ts_put_array(doc, "warnings");
     for (int i = 0; i < result->unused_key_count; i++)
-        ts_put_format(warnings, NULL, "%s never uses %s, so setting it changes nothing", result->graph->name, result->unused_keys[i]);
+        ts_put_format(warnings, NULL, "%s never uses %s, so setting it changes nothing",
+                      result->graph->name, result->unused_keys[i]);
     if (!longest)
         return TILESIM_OK;
     put_roofline(doc, result, longest);
@@ -255,10 +300,13 @@ static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_resu
         TS_TRY(put_critical_path(arena, doc, result, error));
     if (detail & TILESIM_DETAIL_TIMELINE)
         TS_TRY(put_timeline(arena, doc, result, longest, error));
-    return detail & TILESIM_DETAIL_EXPLAIN ? ts_put_what_ifs(ts_put_array(doc, "what_if"), result, error) : TILESIM_OK;
+    return detail & TILESIM_DETAIL_EXPLAIN
+               ? ts_put_what_ifs(ts_put_array(doc, "what_if"), result, error)
+               : TILESIM_OK;
 }
 
-tilesim_status tilesim_result_report(const tilesim_result *result, int detail, tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_result_report(const tilesim_result *result, int detail,
+                                     tilesim_report **report, tilesim_error **error) {
     ts_arena arena = {0};
     ts_doc doc;
     tilesim_status status = ts_report_begin("run", report, &doc, error);

@@ -10,13 +10,20 @@ static void print_rounded(ts_text *text, double value) {
     if (size >= 1e9 || (size > 0 && size < 1e-3))
         ts_printf(text, "%.3g", value);
     else
-        ts_printf(text, "%.*f", size >= 1000 || !size ? 0 : size >= 100 ? 1 : size >= 1 ? 2 : 3, value);
+        ts_printf(text, "%.*f",
+                  size >= 1000 || !size ? 0
+                  : size >= 100         ? 1
+                  : size >= 1           ? 2
+                                        : 3,
+                  value);
 }
 
 static void print_count(ts_text *text, double value) {
     ts_phrase digits = ts_phrase_of("%.0f", value);
     for (size_t i = 0, length = strlen(digits.text); i < length; i++)
-        ts_printf(text, "%s%c", i && ts_is_digit(digits.text[i - 1]) && (length - i) % 3 == 0 ? "," : "", digits.text[i]);
+        ts_printf(text, "%s%c",
+                  i && ts_is_digit(digits.text[i - 1]) && (length - i) % 3 == 0 ? "," : "",
+                  digits.text[i]);
 }
 
 static void print_bytes(ts_text *text, double bytes) {
@@ -60,7 +67,8 @@ void ts_print_fields(ts_text *text, const json_t *json, const char *pattern) {
     for (const char *open; (open = strchr(pattern, '{')); pattern = strchr(open, '}') + 1) {
         size_t length = strcspn(open + 1, ":}");
         ts_append(text, pattern, (size_t)(open - pattern));
-        print_value(text, ts_json_at(json, ts_phrase_of("%.*s", (int)length, open + 1).text), (char)(open[length + 1] == ':' ? open[length + 2] : 's'));
+        print_value(text, ts_json_at(json, ts_phrase_of("%.*s", (int)length, open + 1).text),
+                    (char)(open[length + 1] == ':' ? open[length + 2] : 's'));
     }
     ts_puts(text, pattern);
 }
@@ -101,7 +109,8 @@ void ts_print_table(ts_text *text, const json_t *rows, const ts_column *columns,
     for (size_t row = 0; count && row <= count; row++) {
         for (int c = 0; columns[c].path; c++) {
             const char *content = cell_at(&cell, rows, row, &columns[c]);
-            int padding = widths[c] - width_of(content), before = columns[c].format == 's' ? 0 : padding;
+            int padding = widths[c] - width_of(content),
+                before = columns[c].format == 's' ? 0 : padding;
             if (widths[c])
                 ts_printf(text, "  %*s%s%*s", before, "", content, padding - before, "");
         }

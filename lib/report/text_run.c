@@ -5,16 +5,17 @@ static void print_units(ts_text *text, const json_t *report) {
     const char *unit;
     json_t *share;
     ts_puts(text, "  busy      ");
-    json_object_foreach((json_t *)ts_json_at(report, "utilization"), unit, share)
-        if (json_number_value(share) >= 0.005)
-            ts_printf(text, " %s %.0f%%", unit, 100 * json_number_value(share));
+    json_object_foreach((json_t *)ts_json_at(report, "utilization"), unit,
+                        share) if (json_number_value(share) >= 0.005)
+        ts_printf(text, " %s %.0f%%", unit, 100 * json_number_value(share));
     ts_puts(text, "\n");
 }
 
 static void print_groups(ts_text *text, const json_t *groups, bool by_node) {
-    const ts_column *columns = TS_COLUMNS({"name", "group", 's'}, {"line", "line", 'i'}, {"working", "working", '%'},
-                                          {"waiting_for_data", "wait data", '%'}, {"waiting_on_order", "wait order", '%'},
-                                          {"waiting_for_unit", "wait unit", '%'}, {"idle", "idle", '%'}, {"source", "source", 's'});
+    const ts_column *columns = TS_COLUMNS(
+        {"name", "group", 's'}, {"line", "line", 'i'}, {"working", "working", '%'},
+        {"waiting_for_data", "wait data", '%'}, {"waiting_on_order", "wait order", '%'},
+        {"waiting_for_unit", "wait unit", '%'}, {"idle", "idle", '%'}, {"source", "source", 's'});
     ts_print_table(text, groups, columns, 16);
     for (size_t i = 0; by_node && i < json_array_size(groups); i++) {
         ts_column of_nodes[9];
@@ -28,45 +29,69 @@ static void print_groups(ts_text *text, const json_t *groups, bool by_node) {
 
 void ts_print_run(ts_text *text, const json_t *report) {
     const json_t *launches = ts_json_at(report, "launches");
-    ts_print_fields(text, report, "{workload} on {arch}: {time_us:f} us, {cycles:i} cycles at {clock_mhz:f} MHz\n");
+    ts_print_fields(
+        text, report,
+        "{workload} on {arch}: {time_us:f} us, {cycles:i} cycles at {clock_mhz:f} MHz\n");
     if (json_array_size(launches) > 1)
         ts_print_fields(text, report, "Longest launch: {longest_launch}. ");
     ts_print_fields(text, report, "{explanation}\n\n");
     if (json_object_size(ts_json_at(report, "params")))
         ts_print_fields(text, report, "  params     {params}\n");
-    ts_print_fields(text, report, "  achieved   {tflops_per_s:f} TFLOP/s, DRAM {dram_tb_per_s:f} TB/s, {power_w:i} W, {energy_j:f} J\n"
-                                  "  DRAM       {dram_read_bytes:B} read, {dram_write_bytes:B} written; L2 hit rate {l2_hit_rate:%}\n");
+    ts_print_fields(text, report,
+                    "  achieved   {tflops_per_s:f} TFLOP/s, DRAM {dram_tb_per_s:f} TB/s, "
+                    "{power_w:i} W, {energy_j:f} J\n"
+                    "  DRAM       {dram_read_bytes:B} read, {dram_write_bytes:B} written; L2 hit "
+                    "rate {l2_hit_rate:%}\n");
     print_units(text, report);
     if (ts_number_at(report, "skipped_share") > 0)
-        ts_print_fields(text, report, "  skipped    {skipped_share:%} of {node_executions:i} node executions, by fast-forward\n");
+        ts_print_fields(text, report,
+                        "  skipped    {skipped_share:%} of {node_executions:i} node executions, by "
+                        "fast-forward\n");
     if (launches) {
         ts_puts(text, "\n");
-        ts_print_table(text, launches, TS_COLUMNS({"name", "launch", 's'}, {"workload", "kernel", 's'}, {"count", "count", 'i'},
-                                                  {"time_us", "us each", 'f'}, {"share", "share", '%'}, {"ctas", "CTAs", 'i'},
-                                                  {"bottleneck", "bound by", 's'}, {"choices", "choices", 's'}), 60);
+        ts_print_table(text, launches,
+                       TS_COLUMNS({"name", "launch", 's'}, {"workload", "kernel", 's'},
+                                  {"count", "count", 'i'}, {"time_us", "us each", 'f'},
+                                  {"share", "share", '%'}, {"ctas", "CTAs", 'i'},
+                                  {"bottleneck", "bound by", 's'}, {"choices", "choices", 's'}),
+                       60);
     } else {
-        ts_print_fields(text, report, "  grid       {ctas:i} CTAs, {ctas_per_sm} per SM (limit: {occupancy/limit}); {waves:f} waves, "
-                                      "the last {tail_fill:%} full\n");
+        ts_print_fields(text, report,
+                        "  grid       {ctas:i} CTAs, {ctas_per_sm} per SM (limit: "
+                        "{occupancy/limit}); {waves:f} waves, "
+                        "the last {tail_fill:%} full\n");
     }
     if (json_array_size(launches) <= 1) {
         ts_puts(text, "\n");
         print_groups(text, ts_json_at(report, "groups"), ts_json_at(report, "what_if"));
         ts_puts(text, ts_number_at(report, "tensors") > 0 ? "\n" : "");
-        ts_print_table(text, ts_json_at(report, "tensors"), TS_COLUMNS({"name", "tensor", 's'}, {"read_bytes", "read", 'B'},
-                       {"written_bytes", "written", 'B'}, {"l2_hit_rate", "L2 hits", '%'}), 16);
+        ts_print_table(text, ts_json_at(report, "tensors"),
+                       TS_COLUMNS({"name", "tensor", 's'}, {"read_bytes", "read", 'B'},
+                                  {"written_bytes", "written", 'B'},
+                                  {"l2_hit_rate", "L2 hits", '%'}),
+                       16);
     }
     if (ts_json_at(report, "what_if")) {
         ts_puts(text, "\nCritical path, by node\n");
-        ts_print_table(text, ts_json_at(report, "critical_path"), TS_COLUMNS({"launch", "launch", 's'}, {"name", "node", 's'},
-                       {"line", "line", 'i'}, {"time_us", "us", 'f'}, {"share", "share", '%'}), 60);
+        ts_print_table(text, ts_json_at(report, "critical_path"),
+                       TS_COLUMNS({"launch", "launch", 's'}, {"name", "node", 's'},
+                                  {"line", "line", 'i'}, {"time_us", "us", 'f'},
+                                  {"share", "share", '%'}),
+                       60);
         ts_puts(text, "\nWhat if, each simulated\n");
-        ts_print_table(text, ts_json_at(report, "what_if"), TS_COLUMNS({"change", "change", 's'}, {"time_us", "us", 'f'}, {"speedup", "speed-up", 'x'}), 60);
+        ts_print_table(text, ts_json_at(report, "what_if"),
+                       TS_COLUMNS({"change", "change", 's'}, {"time_us", "us", 'f'},
+                                  {"speedup", "speed-up", 'x'}),
+                       60);
     }
 }
 
 void ts_print_list(ts_text *text, const json_t *report) {
     ts_puts(text, "GPUs\n");
-    ts_print_table(text, ts_json_at(report, "gpus"), TS_COLUMNS({"name", "name", 's'}, {"status", "status", 's'}, {"description", "", 's'}), SIZE_MAX);
+    ts_print_table(
+        text, ts_json_at(report, "gpus"),
+        TS_COLUMNS({"name", "name", 's'}, {"status", "status", 's'}, {"description", "", 's'}),
+        SIZE_MAX);
     ts_puts(text, "\nWorkloads\n");
     const json_t *workloads = ts_json_at(report, "workloads");
     for (size_t i = 0; i < json_array_size(workloads); i++) {

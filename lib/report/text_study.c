@@ -2,78 +2,111 @@
 #include "report/text.h"
 
 void ts_print_tune(ts_text *text, const json_t *report) {
-    ts_print_fields(text, report, "{workload} on {arch}: {candidates:i} candidates, {simulated:i} simulated, {pruned:i} pruned by their bound\n");
-    ts_print_each(text, ts_json_at(report, "dropped"), "  {count:i} dropped: {reason}\n    as in {example}\n");
+    ts_print_fields(text, report,
+                    "{workload} on {arch}: {candidates:i} candidates, {simulated:i} simulated, "
+                    "{pruned:i} pruned by their bound\n");
+    ts_print_each(text, ts_json_at(report, "dropped"),
+                  "  {count:i} dropped: {reason}\n    as in {example}\n");
     ts_puts(text, "\n");
     ts_print_table(text, ts_json_at(report, "ranking"),
-                   TS_COLUMNS({"rank", "rank", 'i'}, {"params", "choices", 's'}, {"time_us", "us", 'f'}, {"slowdown", "vs best", 'x'},
-                              {"tflops_per_s", "TFLOP/s", 'f'}, {"bottleneck", "bound by", 's'}), SIZE_MAX);
+                   TS_COLUMNS({"rank", "rank", 'i'}, {"params", "choices", 's'},
+                              {"time_us", "us", 'f'}, {"slowdown", "vs best", 'x'},
+                              {"tflops_per_s", "TFLOP/s", 'f'}, {"bottleneck", "bound by", 's'}),
+                   SIZE_MAX);
 }
 
 void ts_print_port(ts_text *text, const json_t *report) {
     const char *winner = ts_text_at(report, "winner");
-    ts_print_fields(text, report, "{workload}, from {from} to {arch}\n"
-                                  "  tuned for the source  {tuned_for_source/params}: {tuned_for_source/time_us:f} us there\n");
+    ts_print_fields(text, report,
+                    "{workload}, from {from} to {arch}\n"
+                    "  tuned for the source  {tuned_for_source/params}: "
+                    "{tuned_for_source/time_us:f} us there\n");
     bool runs = ts_number_at(report, "carried/runs") == 1;
-    ts_print_fields(text, report, runs ? "  carried over          {carried/params}: {carried/time_us:f} us\n"
-                                       : "  carried over          cannot run: {carried/reason}\n");
-    ts_print_fields(text, report, "  searched again        {retuned/params}: {retuned/time_us:f} us\n");
-    ts_print_fields(text, report, !runs                         ? "The schedule must be searched again.\n"
-                                  : ts_equal(winner, "retuned") ? "Searching again wins, by {speedup:x}.\n"
-                                  : ts_equal(winner, "carried") ? "The carried schedule wins.\n"
-                                                                : "Neither wins: the carried schedule is as fast.\n");
+    ts_print_fields(text, report,
+                    runs ? "  carried over          {carried/params}: {carried/time_us:f} us\n"
+                         : "  carried over          cannot run: {carried/reason}\n");
+    ts_print_fields(text, report,
+                    "  searched again        {retuned/params}: {retuned/time_us:f} us\n");
+    ts_print_fields(text, report,
+                    !runs                         ? "The schedule must be searched again.\n"
+                    : ts_equal(winner, "retuned") ? "Searching again wins, by {speedup:x}.\n"
+                    : ts_equal(winner, "carried")
+                        ? "The carried schedule wins.\n"
+                        : "Neither wins: the carried schedule is as fast.\n");
 }
 
 void ts_print_validate(ts_text *text, const json_t *report) {
     const json_t *tables = ts_json_at(report, "tables");
     for (size_t i = 0; i < json_array_size(tables); i++) {
         const json_t *table = json_array_get(tables, i);
-        ts_print_fields(text, table, "{file}: {scored:i} of {rows:i} rows scored\n"
-                                     "  MAPE {mape_percent:f}%, mean signed error {mean_error_percent:+}, 95th percentile {p95_percent:f}%\n");
+        ts_print_fields(text, table,
+                        "{file}: {scored:i} of {rows:i} rows scored\n"
+                        "  MAPE {mape_percent:f}%, mean signed error {mean_error_percent:+}, 95th "
+                        "percentile {p95_percent:f}%\n");
         if (ts_json_at(table, "kendall_tau"))
-            ts_print_fields(text, table, "  over {ranked_problems:i} problems: Kendall tau {kendall_tau:f}, regret of the predicted best {regret_percent:f}%\n");
+            ts_print_fields(text, table,
+                            "  over {ranked_problems:i} problems: Kendall tau {kendall_tau:f}, "
+                            "regret of the predicted best {regret_percent:f}%\n");
         if (ts_json_at(table, "method"))
             ts_print_fields(text, table, "  note: {method}\n");
         ts_print_table(text, ts_json_at(table, "worst"),
-                       TS_COLUMNS({"line", "line", 'i'}, {"measured", "measured", 'f'}, {"predicted", "predicted", 'f'}, {"unit", "", 's'},
-                                  {"error_percent", "error", '+'}, {"params", "worst rows", 's'}), SIZE_MAX);
-        ts_print_each(text, ts_json_at(table, "unscored"), "  line {line} is not scored: {reason}\n");
+                       TS_COLUMNS({"line", "line", 'i'}, {"measured", "measured", 'f'},
+                                  {"predicted", "predicted", 'f'}, {"unit", "", 's'},
+                                  {"error_percent", "error", '+'}, {"params", "worst rows", 's'}),
+                       SIZE_MAX);
+        ts_print_each(text, ts_json_at(table, "unscored"),
+                      "  line {line} is not scored: {reason}\n");
         ts_print_each(text, ts_json_at(table, "failed_gates"), "  FAILED: {}\n");
         ts_puts(text, json_array_size(tables) > 1 ? "\n" : "");
     }
     if (json_array_size(tables) > 1)
-        ts_print_fields(text, report, "Mean of the {tables:i} tables' MAPE: {mean_mape_percent:f}%\n");
+        ts_print_fields(text, report,
+                        "Mean of the {tables:i} tables' MAPE: {mean_mape_percent:f}%\n");
 }
 
 void ts_print_calibrate(ts_text *text, const json_t *report) {
-    ts_print_fields(text, report, "{arch}: MAPE before and after\n"
-                    "  on {fitted_rows:i} fitted rows: {before/fitted_mape_percent:f}% to {after/fitted_mape_percent:f}%\n"
-                    "  on {held_out_rows:i} held-out rows: {before/held_out_mape_percent:f}% to {after/held_out_mape_percent:f}%\n\n");
+    ts_print_fields(text, report,
+                    "{arch}: MAPE before and after\n"
+                    "  on {fitted_rows:i} fitted rows: {before/fitted_mape_percent:f}% to "
+                    "{after/fitted_mape_percent:f}%\n"
+                    "  on {held_out_rows:i} held-out rows: {before/held_out_mape_percent:f}% to "
+                    "{after/held_out_mape_percent:f}%\n\n");
     ts_print_table(text, ts_json_at(report, "keys"),
-                   TS_COLUMNS({"key", "key", 's'}, {"before", "before", 's'}, {"after", "after", 's'}, {"bounds", "bounds", 's'}), SIZE_MAX);
+                   TS_COLUMNS({"key", "key", 's'}, {"before", "before", 's'},
+                              {"after", "after", 's'}, {"bounds", "bounds", 's'}),
+                   SIZE_MAX);
 }
 
 void ts_print_llm(ts_text *text, const json_t *report) {
-    ts_print_fields(text, report, "{model} on {arch}: {parameters:i} parameters in {dtype}, KV cache in {kv_dtype}\n");
+    ts_print_fields(
+        text, report,
+        "{model} on {arch}: {parameters:i} parameters in {dtype}, KV cache in {kv_dtype}\n");
     ts_print_each(text, ts_json_at(report, "derived"), "  derived: {}\n");
     ts_puts(text, "\n");
     if (ts_json_at(report, "points")) {
         ts_print_table(text, ts_json_at(report, "points"),
-                       TS_COLUMNS({"batch", "batch", 'i'}, {"prompt", "prompt", 'i'}, {"generate", "generate", 'i'}, {"tp", "tp", 'i'},
-                                  {"overrides", "", 's'}, {"ttft_ms", "TTFT ms", 'f'}, {"tpot_ms", "TPOT ms", 'f'},
-                                  {"tokens_per_s", "tokens/s", 'f'}, {"energy_per_token_j", "J/token", 'f'}, {"reason", "", 's'}), SIZE_MAX);
+                       TS_COLUMNS({"batch", "batch", 'i'}, {"prompt", "prompt", 'i'},
+                                  {"generate", "generate", 'i'}, {"tp", "tp", 'i'},
+                                  {"overrides", "", 's'}, {"ttft_ms", "TTFT ms", 'f'},
+                                  {"tpot_ms", "TPOT ms", 'f'}, {"tokens_per_s", "tokens/s", 'f'},
+                                  {"energy_per_token_j", "J/token", 'f'}, {"reason", "", 's'}),
+                       SIZE_MAX);
         return;
     }
-    ts_print_fields(text, report,
-                    "  batch {batch}, prompt {prompt}, generate {generate}, tp {tp}\n"
-                    "  time to first token    {ttft_ms:f} ms\n"
-                    "  time per output token  {tpot_ms:f} ms\n"
-                    "  tokens per second      {tokens_per_s:f} ({decode_tokens_per_s:f} while decoding)\n"
-                    "  energy per token       {energy_per_token_j:f} J\n"
-                    "  memory per GPU         {weight_bytes:B} of weights, {kv_bytes:B} of KV cache ({kv_bytes_per_token:B} per token), "
-                    "in {capacity_bytes:B}: ");
+    ts_print_fields(
+        text, report,
+        "  batch {batch}, prompt {prompt}, generate {generate}, tp {tp}\n"
+        "  time to first token    {ttft_ms:f} ms\n"
+        "  time per output token  {tpot_ms:f} ms\n"
+        "  tokens per second      {tokens_per_s:f} ({decode_tokens_per_s:f} while decoding)\n"
+        "  energy per token       {energy_per_token_j:f} J\n"
+        "  memory per GPU         {weight_bytes:B} of weights, {kv_bytes:B} of KV cache "
+        "({kv_bytes_per_token:B} per token), "
+        "in {capacity_bytes:B}: ");
     ts_puts(text, ts_number_at(report, "fits") == 1 ? "fits\n\n" : "does not fit\n\n");
     ts_print_table(text, ts_json_at(report, "operations"),
-                   TS_COLUMNS({"phase", "phase", 's'}, {"name", "operation", 's'}, {"count", "launches", 'i'}, {"time_ms", "ms", 'f'},
-                              {"share", "share", '%'}, {"bottleneck", "bound by", 's'}), SIZE_MAX);
+                   TS_COLUMNS({"phase", "phase", 's'}, {"name", "operation", 's'},
+                              {"count", "launches", 'i'}, {"time_ms", "ms", 'f'},
+                              {"share", "share", '%'}, {"bottleneck", "bound by", 's'}),
+                   SIZE_MAX);
 }

@@ -26,8 +26,10 @@ typedef struct {
 
 static void put_name(writer *out, const char *name) {
     ts_puts(&out->text, "\"");
-    for (int length = 0; *name && (length < LONGEST_NAME || (*name & 0xC0) == 0x80); name++, length++)
-        ts_printf(&out->text, "%s%c", *name == '"' || *name == '\\' ? "\\" : "", (unsigned char)*name < 32 ? ' ' : *name);
+    for (int length = 0; *name && (length < LONGEST_NAME || (*name & 0xC0) == 0x80);
+         name++, length++)
+        ts_printf(&out->text, "%s%c", *name == '"' || *name == '\\' ? "\\" : "",
+                  (unsigned char)*name < 32 ? ' ' : *name);
     ts_puts(&out->text, "\"");
 }
 
@@ -44,19 +46,26 @@ static tilesim_status find_track(writer *out, const char *name, int *index, tile
     TS_NEED(name = ts_strdup(&out->arena, name));
     TS_NEED(ts_names_put(&out->track_names, &out->arena, name, *index));
     TS_PUSH(&out->arena, out->tracks, out->track_count, (track){ts_phrase_of("%s", name), 0});
-    ts_printf(&out->text, ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%d,\"name\":\"thread_name\",\"args\":{\"name\":", *index + 1);
+    ts_printf(&out->text,
+              ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%d,\"name\":\"thread_name\",\"args\":{\"name\":",
+              *index + 1);
     put_name(out, name);
     ts_puts(&out->text, "}}");
     return TILESIM_OK;
 }
 
-static void put_slice(writer *out, int index, const ts_node *node, const ts_execution *execution, ts_ticks end) {
+static void put_slice(writer *out, int index, const ts_node *node, const ts_execution *execution,
+                      ts_ticks end) {
     double start_ns = nanoseconds(out, execution->started_at);
     out->tracks[index].free_ns = nanoseconds(out, end);
-    ts_printf(&out->text, ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"ts\":%.3f,\"dur\":%.3f,\"cat\":\"%s\",\"name\":", index + 1,
-              start_ns / 1000, (out->tracks[index].free_ns - start_ns) / 1000, ts_op_names[node->op]);
+    ts_printf(
+        &out->text,
+        ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"ts\":%.3f,\"dur\":%.3f,\"cat\":\"%s\",\"name\":",
+        index + 1, start_ns / 1000, (out->tracks[index].free_ns - start_ns) / 1000,
+        ts_op_names[node->op]);
     put_name(out, node->syntax->name);
-    ts_printf(&out->text, ",\"args\":{\"iteration\":%lld,\"line\":%d}}", (long long)execution->iteration, node->syntax->where.line);
+    ts_printf(&out->text, ",\"args\":{\"iteration\":%lld,\"line\":%d}}",
+              (long long)execution->iteration, node->syntax->where.line);
 }
 
 static const char *unit_of(const ts_node *node) {
@@ -64,11 +73,17 @@ static const char *unit_of(const ts_node *node) {
         return node->via == TS_FMA ? "fma" : "tensor";
     if (node->via != TS_DIRECT)
         return ts_via_names[node->via];
-    return node->access ? "port" : node->peer ? "noc" : node->price ? "vector" : node->op == TS_COPY ? "shared" : NULL;
+    return node->access          ? "port"
+           : node->peer          ? "noc"
+           : node->price         ? "vector"
+           : node->op == TS_COPY ? "shared"
+                                 : NULL;
 }
 
-/* Slices on one track may not cross, so a unit has as many tracks as it has operations in flight. */
-static tilesim_status put_on_unit(writer *out, const ts_node *node, const ts_execution *execution, int *index, tilesim_error **error) {
+/* Slices on one track may not cross, so a unit has as many tracks as it has operations in flight.
+ */
+static tilesim_status put_on_unit(writer *out, const ts_node *node, const ts_execution *execution,
+                                  int *index, tilesim_error **error) {
     for (int lane = 0;; lane++) {
         TS_TRY(find_track(out, ts_phrase_of("unit %s %d", unit_of(node), lane).text, index, error));
         if (out->tracks[*index].free_ns <= nanoseconds(out, execution->started_at))
@@ -81,11 +96,14 @@ static tilesim_status put_on_unit(writer *out, const ts_node *node, const ts_exe
 static void put_arrow(writer *out, int from_track, ts_ticks from, int to_track, ts_ticks to) {
     const char *common = "\"pid\":1,\"cat\":\"edge\",\"name\":\"edge\"";
     out->flows++;
-    ts_printf(&out->text, ",\n{\"ph\":\"s\",%s,\"id\":%d,\"tid\":%d,\"ts\":%.3f}", common, out->flows, from_track + 1, nanoseconds(out, from) / 1000);
-    ts_printf(&out->text, ",\n{\"ph\":\"f\",\"bp\":\"e\",%s,\"id\":%d,\"tid\":%d,\"ts\":%.3f}", common, out->flows, to_track + 1, nanoseconds(out, to) / 1000);
+    ts_printf(&out->text, ",\n{\"ph\":\"s\",%s,\"id\":%d,\"tid\":%d,\"ts\":%.3f}", common,
+              out->flows, from_track + 1, nanoseconds(out, from) / 1000);
+    ts_printf(&out->text, ",\n{\"ph\":\"f\",\"bp\":\"e\",%s,\"id\":%d,\"tid\":%d,\"ts\":%.3f}",
+              common, out->flows, to_track + 1, nanoseconds(out, to) / 1000);
 }
 
-static tilesim_status put_launch(writer *out, const ts_launch *launch, int sm, int most, tilesim_error **error) {
+static tilesim_status put_launch(writer *out, const ts_launch *launch, int sm, int most,
+                                 tilesim_error **error) {
     ts_timeline timeline;
     int *track_of;
     TS_TRY(ts_record_timeline(&out->arena, out->result, launch, sm, most, &timeline, error));
@@ -98,20 +116,26 @@ static tilesim_status put_launch(writer *out, const ts_launch *launch, int sm, i
         if (unit_of(node))
             TS_TRY(put_on_unit(out, node, execution, &track_of[i], error));
         if (execution->caused_by_edge && execution->cause)
-            put_arrow(out, track_of[execution->cause - 1], timeline.executions[execution->cause - 1].started_at, track_of[i], execution->started_at);
+            put_arrow(out, track_of[execution->cause - 1],
+                      timeline.executions[execution->cause - 1].started_at, track_of[i],
+                      execution->started_at);
     }
     out->origin_ticks += launch->outcome.ticks + launch->gap_ticks;
     return TILESIM_OK;
 }
 
-tilesim_status tilesim_result_trace(const tilesim_result *result, int sm, char **json, tilesim_error **error) {
+tilesim_status tilesim_result_trace(const tilesim_result *result, int sm, char **json,
+                                    tilesim_error **error) {
     writer out = {.result = result};
     int launches = TS_MIN(result->pass.launch_count, MOST_LAUNCHES);
     *json = NULL;
     if (sm < 0 || sm >= result->machine.sms)
-        return TS_BAD(TS_NOWHERE, "there is no SM %d; give one from 0 to %d", sm, result->machine.sms - 1);
-    ts_printf(&out.text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
-              "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":\"SM %d\"}}", sm);
+        return TS_BAD(TS_NOWHERE, "there is no SM %d; give one from 0 to %d", sm,
+                      result->machine.sms - 1);
+    ts_printf(&out.text,
+              "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+              "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":\"SM %d\"}}",
+              sm);
     tilesim_status status = TILESIM_OK;
     for (int i = 0; i < launches && status == TILESIM_OK; i++)
         status = put_launch(&out, &result->pass.launches[i], sm, MOST_EXECUTIONS / launches, error);

@@ -22,7 +22,8 @@ static const struct kind {
     {"compare", ts_print_compare, "cases"},
 };
 
-/* A row's own scalars, after its parameters. A measured row is as it was read, with the prediction. */
+/* A row's own scalars, after its parameters. A measured row is as it was read, with the prediction.
+ */
 static void flatten(ts_doc flat, const json_t *row) {
     const json_t *cells = json_object_get(row, "cells");
     const char *key;
@@ -32,24 +33,25 @@ static void flatten(ts_doc flat, const json_t *row) {
     static const char *const predictions[] = {"predicted_us", "predicted_cycles", "error_percent"};
     for (int i = 0; cells && i < TS_COUNT(predictions); i++)
         ts_put_number(flat, predictions[i], ts_number_at(row, predictions[i]));
-    json_object_foreach(cells ? NULL : (json_t *)row, key, value)
-        if (!json_is_array(value) && (!json_is_object(value) || ts_equal(key, "choices")))
-            ts_put_json(flat, key, json_incref(value));
+    json_object_foreach(cells ? NULL : (json_t *)row, key,
+                        value) if (!json_is_array(value) &&
+                                   (!json_is_object(value) || ts_equal(key, "choices")))
+        ts_put_json(flat, key, json_incref(value));
 }
 
 static void print_csv(ts_text *text, const json_t *report, const char *table) {
     const json_t *rows = table ? json_object_get(report, table) : NULL;
-    ts_doc flats = {json_array(), &text->failed}, names = {json_object(), &text->failed}, columns = {json_array(), &text->failed};
+    ts_doc flats = {json_array(), &text->failed}, names = {json_object(), &text->failed},
+           columns = {json_array(), &text->failed};
     for (size_t i = 0; i < (rows ? json_array_size(rows) : 1); i++) {
         ts_doc flat = ts_put_object(flats, NULL);
         flatten(flat, rows ? json_array_get(rows, i) : report);
         const char *key;
         json_t *value;
-        json_object_foreach(flat.json, key, value)
-            if (!json_object_get(names.json, key)) {
-                ts_put_flag(names, key, true);
-                ts_put_text(columns, NULL, key);
-            }
+        json_object_foreach(flat.json, key, value) if (!json_object_get(names.json, key)) {
+            ts_put_flag(names, key, true);
+            ts_put_text(columns, NULL, key);
+        }
     }
     for (size_t i = 0; i <= json_array_size(flats.json) && !text->failed; i++)
         ts_csv_print_row(text, columns.json, i ? json_array_get(flats.json, i - 1) : NULL);
@@ -69,9 +71,11 @@ static void print_html(ts_text *text, const json_t *report) {
     ts_text data = {0};
     ts_json_print(&data, report, false);
     ts_puts(text, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-                  "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>tilesim</title>\n<style>\n");
+                  "<meta name=\"viewport\" content=\"width=device-width, "
+                  "initial-scale=1\">\n<title>tilesim</title>\n<style>\n");
     put_page_part(text, "page.css");
-    ts_puts(text, "</style>\n</head>\n<body>\n<main id=\"page\"></main>\n<script type=\"application/json\" id=\"report\">");
+    ts_puts(text, "</style>\n</head>\n<body>\n<main id=\"page\"></main>\n<script "
+                  "type=\"application/json\" id=\"report\">");
     for (const char *at = ts_text_string(&data); *at;) {
         size_t run = strcspn(at, "<>&");
         ts_append(text, at, run);
@@ -88,7 +92,8 @@ static void print_html(ts_text *text, const json_t *report) {
     ts_text_release(&data);
 }
 
-tilesim_status tilesim_report_write(const tilesim_report *report, tilesim_format format, char **text, tilesim_error **error) {
+tilesim_status tilesim_report_write(const tilesim_report *report, tilesim_format format,
+                                    char **text, tilesim_error **error) {
     const struct kind *kind = kinds;
     ts_text written = {0};
     while (!ts_equal(kind->name, ts_text_at(report->json, "kind")))

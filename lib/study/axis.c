@@ -5,8 +5,8 @@
 
 #define MOST_POINTS 1e12
 
-static tilesim_status parse_range(const char *name, const char *whole, char *text, char *dots, ts_axis_run *run,
-                                  tilesim_error **error) {
+static tilesim_status parse_range(const char *name, const char *whole, char *text, char *dots,
+                                  ts_axis_run *run, tilesim_error **error) {
     char *unit, *last_unit;
     *dots = 0;
     *run = (ts_axis_run){.is_range = true, .first = ts_strtod(text, &unit), .step = 1};
@@ -21,18 +21,23 @@ static tilesim_status parse_range(const char *name, const char *whole, char *tex
     }
     run->text = ts_trim(last_unit);
     unit = ts_trim(unit);
-    bool one_unit = (!*unit || ts_equal(unit, run->text)) && (!step_unit || !*ts_trim(step_unit) || ts_equal(ts_trim(step_unit), run->text));
-    double steps = run->multiplies ? log(last / run->first) / log(run->step) : (last - run->first) / run->step;
-    if (!numbers || !one_unit || !(last >= run->first) || !(run->step > run->multiplies) || !isfinite(run->step) ||
-        (run->multiplies && run->first <= 0) || !(steps < MOST_POINTS))
-        return TS_BAD(TS_NOWHERE, "bad range in %s=%s; write LOW..HIGH, LOW..HIGH+STEP or LOW..HIGH*FACTOR, rising, in "
-                      "one unit, with a step above 0 or a factor above 1", name, whole);
+    bool one_unit = (!*unit || ts_equal(unit, run->text)) &&
+                    (!step_unit || !*ts_trim(step_unit) || ts_equal(ts_trim(step_unit), run->text));
+    double steps =
+        run->multiplies ? log(last / run->first) / log(run->step) : (last - run->first) / run->step;
+    if (!numbers || !one_unit || !(last >= run->first) || !(run->step > run->multiplies) ||
+        !isfinite(run->step) || (run->multiplies && run->first <= 0) || !(steps < MOST_POINTS))
+        return TS_BAD(
+            TS_NOWHERE,
+            "bad range in %s=%s; write LOW..HIGH, LOW..HIGH+STEP or LOW..HIGH*FACTOR, rising, in "
+            "one unit, with a step above 0 or a factor above 1",
+            name, whole);
     run->count = (int64_t)(steps + 1e-9) + 1;
     return TILESIM_OK;
 }
 
-tilesim_status ts_sweep_add_axis(ts_arena *arena, ts_sweep_space *space, const char *name, const char *values,
-                                 bool of_arch, tilesim_error **error) {
+tilesim_status ts_sweep_add_axis(ts_arena *arena, ts_sweep_space *space, const char *name,
+                                 const char *values, bool of_arch, tilesim_error **error) {
     ts_sweep_axis axis = {.name = name, .of_arch = of_arch, .stride = 1};
     char *next;
     TS_NEED(next = ts_strdup(arena, values));
@@ -45,7 +50,8 @@ tilesim_status ts_sweep_add_axis(ts_arena *arena, ts_sweep_space *space, const c
         item = ts_trim(item);
         ts_axis_run run = {.text = item, .count = 1};
         if (!*item)
-            return TS_BAD(TS_NOWHERE, "%s=%s has an empty value; remove the extra comma", name, values);
+            return TS_BAD(TS_NOWHERE, "%s=%s has an empty value; remove the extra comma", name,
+                          values);
         if (strstr(item, ".."))
             TS_TRY(parse_range(name, values, item, strstr(item, ".."), &run, error));
         axis.count += run.count;
@@ -67,7 +73,8 @@ const char *ts_sweep_value(const ts_sweep_axis *axis, int64_t point, ts_phrase *
         index -= run->count;
     if (!run->is_range)
         return run->text;
-    double value = run->multiplies ? run->first * pow(run->step, (double)index) : run->first + run->step * (double)index;
+    double value = run->multiplies ? run->first * pow(run->step, (double)index)
+                                   : run->first + run->step * (double)index;
     *buffer = ts_phrase_of("%.15g%s", value, run->text);
     return buffer->text;
 }

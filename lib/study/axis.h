@@ -1,4 +1,5 @@
-/* The values that one name takes in a sweep: "1024,2048", "2..8", "512..8192*2", "25MiB..100MiB+25". */
+/* The values that one name takes in a sweep: "1024,2048", "2..8", "512..8192*2",
+ * "25MiB..100MiB+25". */
 #ifndef TS_STUDY_AXIS_H
 #define TS_STUDY_AXIS_H
 
@@ -28,8 +29,8 @@ typedef struct {
     int64_t points;
 } ts_sweep_space;
 
-tilesim_status ts_sweep_add_axis(ts_arena *arena, ts_sweep_space *space, const char *name, const char *values,
-                                 bool of_arch, tilesim_error **error);
+tilesim_status ts_sweep_add_axis(ts_arena *arena, ts_sweep_space *space, const char *name,
+                                 const char *values, bool of_arch, tilesim_error **error);
 /* The axis's value at a point of the space. It may live in `buffer`. */
 const char *ts_sweep_value(const ts_sweep_axis *axis, int64_t point, ts_phrase *buffer);
 

@@ -34,27 +34,38 @@ typedef struct {
 static tilesim_status parse_key(fitter *state, const char *text, tilesim_error **error) {
     const char *equals = strchr(text, '='), *dots = equals ? strstr(equals, "..") : NULL;
     if (!dots || state->key_count == MOST_KEYS)
-        return TS_BAD(TS_NOWHERE, "cannot fit '%s'; give at most %d keys, each with its bounds, as in dram.latency=200ns..600ns", text, MOST_KEYS);
+        return TS_BAD(TS_NOWHERE,
+                      "cannot fit '%s'; give at most %d keys, each with its bounds, as in "
+                      "dram.latency=200ns..600ns",
+                      text, MOST_KEYS);
     fitted_key *fitted = &state->keys[state->key_count++];
     ts_phrase name = ts_phrase_of("%.*s", (int)(equals - text), text);
     tilesim_arch scratch = state->arch;
     TS_TRY(ts_key_require(name.text, TS_NOWHERE, &fitted->key, error));
-    TS_TRY(tilesim_arch_set(&scratch, name.text, ts_phrase_of("%.*s", (int)(dots - equals - 1), equals + 1).text, error));
+    TS_TRY(tilesim_arch_set(&scratch, name.text,
+                            ts_phrase_of("%.*s", (int)(dots - equals - 1), equals + 1).text,
+                            error));
     fitted->low = scratch.values[fitted->key];
     TS_TRY(tilesim_arch_set(&scratch, name.text, dots + 2, error));
     fitted->high = scratch.values[fitted->key];
     if (!fitted->low.value)
         fitted->low.in_cycles = fitted->high.in_cycles;
     ts_dimension dimension = ts_keys[fitted->key].dimension;
-    if (fitted->low.in_cycles != fitted->high.in_cycles || fitted->low.value >= fitted->high.value || dimension == TS_WHOLE || dimension == TS_FLAG)
-        return TS_BAD(TS_NOWHERE, "cannot fit '%s'; give a key that is not a count, and rising bounds in one kind of unit", text);
+    if (fitted->low.in_cycles != fitted->high.in_cycles ||
+        fitted->low.value >= fitted->high.value || dimension == TS_WHOLE || dimension == TS_FLAG)
+        return TS_BAD(TS_NOWHERE,
+                      "cannot fit '%s'; give a key that is not a count, and rising bounds in one "
+                      "kind of unit",
+                      text);
     return TILESIM_OK;
 }
 
 /* A position is from 0 to 1 within the key's bounds. */
 static double position_of(const fitter *state, const fitted_key *fitted) {
-    double value = fitted->low.in_cycles ? ts_arch_in_cycles(&state->arch, fitted->key, ts_arch_number(&state->arch, TS_KEY_SM_CLOCK))
-                                         : ts_arch_value(&state->arch, fitted->key);
+    double value = fitted->low.in_cycles
+                       ? ts_arch_in_cycles(&state->arch, fitted->key,
+                                           ts_arch_number(&state->arch, TS_KEY_SM_CLOCK))
+                       : ts_arch_value(&state->arch, fitted->key);
     return fmin(fmax((value - fitted->low.value) / (fitted->high.value - fitted->low.value), 0), 1);
 }
 
@@ -63,23 +74,29 @@ static void move_to(fitter *state, const double *positions) {
         const fitted_key *fitted = &state->keys[k];
         double value = fitted->low.value + positions[k] * (fitted->high.value - fitted->low.value);
         ts_parse_number(ts_phrase_of("%.3g", value).text, &value);
-        state->arch.values[fitted->key] = (ts_quantity){fmin(fmax(value, fitted->low.value), fitted->high.value), fitted->low.in_cycles};
+        value = ts_keys[fitted->key].dimension == TS_BYTES ? round(value) : value;
+        state->arch.values[fitted->key] = (ts_quantity){
+            fmin(fmax(value, fitted->low.value), fitted->high.value), fitted->low.in_cycles};
     }
 }
 
 static bool is_run(const fitter *state, int64_t index) {
     return (state->includes_held_out || !state->held_out[index]) &&
-           (state->probed < 0 || ts_usage_covers(&state->cases.cases[index].usage, &state->arch, ts_keys[state->keys[state->probed].key].name));
+           (state->probed < 0 || ts_usage_covers(&state->cases.cases[index].usage, &state->arch,
+                                                 ts_keys[state->keys[state->probed].key].name));
 }
 
 static tilesim_status predict(void *context, int64_t index, tilesim_error **error) {
     fitter *state = context;
-    return is_run(state, index) ? ts_case_predict(&state->cases, &state->cases.cases[index], error) : TILESIM_OK;
+    return is_run(state, index) ? ts_case_predict(&state->cases, &state->cases.cases[index], error)
+                                : TILESIM_OK;
 }
 
 static tilesim_status evaluate(fitter *state, int probed, tilesim_error **error) {
     state->probed = probed;
-    TS_TRY(ts_run_jobs(state->options, &(ts_jobs){.count = state->cases.count, .run = predict, .context = state}, error));
+    TS_TRY(ts_run_jobs(state->options,
+                       &(ts_jobs){.count = state->cases.count, .run = predict, .context = state},
+                       error));
     for (ts_case *each = state->cases.cases; each < state->cases.cases + state->cases.count; each++)
         if (each->failure) {
             ts_error_pass(error, each->failure);
@@ -89,7 +106,9 @@ static tilesim_status evaluate(fitter *state, int probed, tilesim_error **error)
     return TILESIM_OK;
 }
 
-static double residual_of(const fitter *state, int index) { return log(ts_case_predicted(&state->cases.cases[index]) / state->cases.cases[index].measured); }
+static double residual_of(const fitter *state, int index) {
+    return log(ts_case_predicted(&state->cases.cases[index]) / state->cases.cases[index].measured);
+}
 
 /* The mean over tables of their MAPE, on one side of the split. */
 static double mape_of(const fitter *state, bool held_out) {
@@ -107,7 +126,8 @@ static double mape_of(const fitter *state, bool held_out) {
     return tables ? total / tables : NAN;
 }
 
-static tilesim_status measure_slopes(fitter *state, const double *positions, tilesim_error **error) {
+static tilesim_status measure_slopes(fitter *state, const double *positions,
+                                     tilesim_error **error) {
     for (int i = 0; i < state->cases.count; i++)
         state->residuals[i] = state->held_out[i] ? 0 : residual_of(state, i);
     for (int k = 0; k < state->key_count; k++) {
@@ -117,13 +137,15 @@ static tilesim_status measure_slopes(fitter *state, const double *positions, til
         move_to(state, probe);
         TS_TRY(evaluate(state, k, error));
         for (int i = 0; i < state->cases.count; i++)
-            state->slopes[i * MOST_KEYS + k] = is_run(state, i) ? (residual_of(state, i) - state->residuals[i]) / step : 0;
+            state->slopes[i * MOST_KEYS + k] =
+                is_run(state, i) ? (residual_of(state, i) - state->residuals[i]) / step : 0;
     }
     return TILESIM_OK;
 }
 
 /* Minimises the linear model's absolute error within the bounds, a key at a time. */
-static void solve(const fitter *state, const double *from, double damping, double *to, double *left) {
+static void solve(const fitter *state, const double *from, double damping, double *to,
+                  double *left) {
     enum { SWEEPS = 100 };
     memcpy(to, from, MOST_KEYS * sizeof *to);
     memcpy(left, state->residuals, (size_t)state->cases.count * sizeof *left);
@@ -131,7 +153,8 @@ static void solve(const fitter *state, const double *from, double damping, doubl
         int k = step % state->key_count;
         double gradient = damping * (to[k] - from[k]), curvature = damping;
         for (int i = 0; i < state->cases.count; i++) {
-            double slope = state->slopes[i * MOST_KEYS + k], weight = state->weights[i] / fmax(fabs(left[i]), NOISE_FLOOR);
+            double slope = state->slopes[i * MOST_KEYS + k],
+                   weight = state->weights[i] / fmax(fabs(left[i]), NOISE_FLOOR);
             gradient += weight * slope * left[i];
             curvature += weight * slope * slope;
         }
@@ -147,7 +170,8 @@ static tilesim_status descend(fitter *state, double *positions, tilesim_error **
     TS_NEW(&state->cases.arena, left, state->cases.count);
     move_to(state, positions);
     TS_TRY(evaluate(state, -1, error));
-    for (int pass = 0; pass < (int)ts_option_or(state->options, TS_OPTION_PASSES, DEFAULT_PASSES); pass++) {
+    for (int pass = 0; pass < (int)ts_option_or(state->options, TS_OPTION_PASSES, DEFAULT_PASSES);
+         pass++) {
         double before = mape_of(state, false), next[MOST_KEYS];
         TS_TRY(measure_slopes(state, positions, error));
         for (int tries = 1;; tries++, damping *= 5) {
@@ -183,7 +207,8 @@ static tilesim_status split_rows(fitter *state, tilesim_error **error) {
 }
 
 /* On every row, with the choices searched afresh. */
-static tilesim_status put_scores(fitter *state, ts_doc doc, bool keeps_choices, tilesim_error **error) {
+static tilesim_status put_scores(fitter *state, ts_doc doc, bool keeps_choices,
+                                 tilesim_error **error) {
     for (int i = 0; i < state->cases.count; i++)
         state->cases.cases[i].request.choices = keeps_choices ? &state->choices[i] : NULL;
     state->includes_held_out = true;
@@ -194,7 +219,8 @@ static tilesim_status put_scores(fitter *state, ts_doc doc, bool keeps_choices, 
     return TILESIM_OK;
 }
 
-static void put_file(const fitter *state, ts_doc doc, const tilesim_arch *before, const char *base) {
+static void put_file(const fitter *state, ts_doc doc, const tilesim_arch *before,
+                     const char *base) {
     ts_text yaml = {0};
     ts_doc keys = ts_put_array(doc, "keys");
     ts_puts(&yaml, "format: 1\nbase: ");
@@ -210,26 +236,31 @@ static void put_file(const fitter *state, ts_doc doc, const tilesim_arch *before
         if (!fitted)
             ts_printf(&yaml, "%s: %s\n", given->name, given->value);
     }
-    for (const fitted_key *fitted = state->keys; fitted < state->keys + state->key_count; fitted++) {
+    for (const fitted_key *fitted = state->keys; fitted < state->keys + state->key_count;
+         fitted++) {
         const ts_key_info *info = &ts_keys[fitted->key];
         ts_doc row = ts_put_object(keys, NULL);
         ts_put_text(row, "key", info->name);
         ts_put_text(row, "before", ts_arch_format(before, fitted->key).text);
         ts_put_text(row, "after", ts_arch_format(&state->arch, fitted->key).text);
-        ts_put_format(row, "bounds", "%s to %s", ts_quantity_format(fitted->low, info->dimension).text, ts_quantity_format(fitted->high, info->dimension).text);
-        ts_printf(&yaml, "%s: %s # fitted, from %s\n", info->name, ts_text_at(row.json, "after"), ts_text_at(row.json, "bounds"));
+        ts_put_format(row, "bounds", "%s to %s",
+                      ts_quantity_format(fitted->low, info->dimension).text,
+                      ts_quantity_format(fitted->high, info->dimension).text);
+        ts_printf(&yaml, "%s: %s # fitted, from %s\n", info->name, ts_text_at(row.json, "after"),
+                  ts_text_at(row.json, "bounds"));
     }
     *doc.failed |= yaml.failed;
     ts_put_text(doc, "yaml", ts_text_string(&yaml));
     ts_text_release(&yaml);
 }
 
-static tilesim_status calibrate(fitter *state, ts_doc doc, const char *const *tables, const char *base,
-                                const char *const *keys, tilesim_error **error) {
+static tilesim_status calibrate(fitter *state, ts_doc doc, const char *const *tables,
+                                const char *base, const char *const *keys, tilesim_error **error) {
     TS_TRY(ts_arch_load(base, NULL, TS_NOWHERE, &state->arch, error));
     TS_TRY(ts_arch_override(&state->arch, &state->options->overrides, error));
     if (!keys || !*keys)
-        return TS_BAD(TS_NOWHERE, "no key is named to fit; give one with its bounds, as in --fit dram.latency=200ns..600ns");
+        return TS_BAD(TS_NOWHERE, "no key is named to fit; give one with its bounds, as in --fit "
+                                  "dram.latency=200ns..600ns");
     for (; *keys; keys++)
         TS_TRY(parse_key(state, *keys, error));
     TS_TRY(ts_cases_load(&state->cases, tables, &state->arch, state->options, error));
@@ -243,7 +274,8 @@ static tilesim_status calibrate(fitter *state, ts_doc doc, const char *const *ta
     ts_put_text(doc, "arch", before.name.text);
     ts_put_number(doc, "fitted_rows", state->cases.count - held_out);
     ts_put_number(doc, "held_out_rows", held_out);
-    TS_TRY(put_scores(state, ts_put_object(doc, "before"), state->options->numbers[TS_OPTION_FREEZE], error));
+    TS_TRY(put_scores(state, ts_put_object(doc, "before"),
+                      state->options->numbers[TS_OPTION_FREEZE], error));
     TS_TRY(descend(state, positions, error));
     move_to(state, positions);
     TS_TRY(put_scores(state, ts_put_object(doc, "after"), false, error));
@@ -251,8 +283,9 @@ static tilesim_status calibrate(fitter *state, ts_doc doc, const char *const *ta
     return TILESIM_OK;
 }
 
-tilesim_status tilesim_calibrate(const char *const *tables, const char *base, const char *const *keys,
-                                 const tilesim_options *options, tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_calibrate(const char *const *tables, const char *base,
+                                 const char *const *keys, const tilesim_options *options,
+                                 tilesim_report **report, tilesim_error **error) {
     fitter state = {.options = ts_options_or_defaults(options)};
     ts_doc doc;
     tilesim_status status = ts_report_begin("calibrate", report, &doc, error);

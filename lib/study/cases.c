@@ -19,15 +19,18 @@ static bool is_among(const char *const *names, const char *name) {
 }
 
 bool ts_is_prediction_column(const char *name) {
-    return is_among((const char *const[]){"predicted_us", "predicted_cycles", "error_percent", NULL}, name);
+    return is_among(
+        (const char *const[]){"predicted_us", "predicted_cycles", "error_percent", NULL}, name);
 }
 
 bool ts_is_note_column(const char *name) {
-    return ts_equal_nocase(ts_phrase_of("%.5s", name).text, "note_") || ts_starts_with(name, "Unnamed: ");
+    return ts_equal_nocase(ts_phrase_of("%.5s", name).text, "note_") ||
+           ts_starts_with(name, "Unnamed: ");
 }
 
 static bool is_parameter_column(const char *name) {
-    static const char *const reserved[] = {"arch", "workload", "time_us", "cycles", "launch", "copies", "clock_mhz", "cache", "", NULL};
+    static const char *const reserved[] = {"arch",   "workload",  "time_us", "cycles", "launch",
+                                           "copies", "clock_mhz", "cache",   "",       NULL};
     return !is_among(reserved, name) && !ts_is_prediction_column(name) && !ts_is_note_column(name);
 }
 
@@ -35,7 +38,8 @@ static const char *cell_named(const loader *state, const ts_row *row, const char
     return ts_cell(row, ts_table_column(state->table, column));
 }
 
-static tilesim_status find_graph(const loader *state, const ts_row *row, const tilesim_graph **graph, tilesim_error **error) {
+static tilesim_status find_graph(const loader *state, const ts_row *row,
+                                 const tilesim_graph **graph, tilesim_error **error) {
     ts_cases *cases = state->cases;
     const char *name = cell_named(state, row, "workload");
     ts_where where = ts_row_where(state->table, row);
@@ -52,7 +56,8 @@ static tilesim_status find_graph(const loader *state, const ts_row *row, const t
     return TILESIM_OK;
 }
 
-static tilesim_status find_arch(const loader *state, const ts_row *row, const tilesim_arch **arch, tilesim_error **error) {
+static tilesim_status find_arch(const loader *state, const ts_row *row, const tilesim_arch **arch,
+                                tilesim_error **error) {
     ts_cases *cases = state->cases;
     const char *name = state->arch ? "" : cell_named(state, row, "arch");
     ts_where where = ts_row_where(state->table, row);
@@ -77,24 +82,30 @@ static tilesim_status find_arch(const loader *state, const ts_row *row, const ti
 }
 
 /* The row's own way of timing, under whatever the caller's options leave open. */
-static tilesim_status read_method(const loader *state, const ts_row *row, tilesim_options *method, tilesim_error **error) {
+static tilesim_status read_method(const loader *state, const ts_row *row, tilesim_options *method,
+                                  tilesim_error **error) {
     static const struct {
         const char *column;
         ts_option option;
-    } columns[] = {{"launch", TS_OPTION_LAUNCH}, {"copies", TS_OPTION_COPIES}, {"clock_mhz", TS_OPTION_CLOCK}, {"cache", TS_OPTION_CACHE}};
+    } columns[] = {{"launch", TS_OPTION_LAUNCH},
+                   {"copies", TS_OPTION_COPIES},
+                   {"clock_mhz", TS_OPTION_CLOCK},
+                   {"cache", TS_OPTION_CACHE}};
     *method = *state->options;
     for (int i = 0; i < TS_COUNT(columns); i++) {
         const char *cell = cell_named(state, row, columns[i].column);
         if (!*cell || method->texts[columns[i].option])
             continue;
         method->texts[columns[i].option] = (char *)cell;
-        TS_TRY(ts_option_parse(columns[i].option, cell, ts_row_where(state->table, row), &method->numbers[columns[i].option], error));
+        TS_TRY(ts_option_parse(columns[i].option, cell, ts_row_where(state->table, row),
+                               &method->numbers[columns[i].option], error));
     }
     return TILESIM_OK;
 }
 
 /* Spreadsheets change letter case, so a column, or a word in it, may be in another. */
-static tilesim_status define(const loader *state, ts_case *each, const char *name, const char *value, tilesim_error **error) {
+static tilesim_status define(const loader *state, ts_case *each, const char *name,
+                             const char *value, tilesim_error **error) {
     const tilesim_graph *graph = each->request.graph;
     ts_where where = ts_row_where(state->table, each->row);
     int param = ts_graph_find_symbol(graph, name, 0);
@@ -106,16 +117,20 @@ static tilesim_status define(const loader *state, ts_case *each, const char *nam
     const ts_expr *usual = graph->symbols[param].value;
     char *word;
     TS_NEED(word = ts_strdup(&state->cases->arena, value));
-    for (char *c = word; *c && usual && usual->kind == TS_EXPR_NAME && ts_lower(usual->name[0]) == usual->name[0]; c++)
+    for (char *c = word;
+         *c && usual && usual->kind == TS_EXPR_NAME && ts_lower(usual->name[0]) == usual->name[0];
+         c++)
         *c = ts_lower(*c);
     return ts_request_define(&state->cases->arena, &each->request, name, word, where, error);
 }
 
 static tilesim_status read_measurement(const loader *state, ts_case *each, tilesim_error **error) {
     each->in_cycles = *cell_named(state, each->row, "cycles");
-    const char *column = each->in_cycles ? "cycles" : "time_us", *cell = cell_named(state, each->row, column);
+    const char *column = each->in_cycles ? "cycles" : "time_us",
+               *cell = cell_named(state, each->row, column);
     if (!ts_parse_number(cell, &each->measured) || each->measured < 1e-9)
-        return TS_BAD(ts_row_where(state->table, each->row), "%s is '%s'; give a measurement above 0, or remove the row", column, cell);
+        return TS_BAD(ts_row_where(state->table, each->row),
+                      "%s is '%s'; give a measurement above 0, or remove the row", column, cell);
     return TILESIM_OK;
 }
 
@@ -125,7 +140,9 @@ static tilesim_status make_case(const loader *state, ts_case *each, tilesim_erro
     const tilesim_arch *arch;
     tilesim_options method;
     if (row->count > header->count)
-        return TS_BAD(ts_row_where(state->table, row), "the row has %d cells and the header %d; quote cells that hold the separator", row->count, header->count);
+        return TS_BAD(ts_row_where(state->table, row),
+                      "the row has %d cells and the header %d; quote cells that hold the separator",
+                      row->count, header->count);
     TS_TRY(find_graph(state, row, &graph, error));
     TS_TRY(find_arch(state, row, &arch, error));
     TS_TRY(read_method(state, row, &method, error));
@@ -135,9 +152,11 @@ static tilesim_status make_case(const loader *state, ts_case *each, tilesim_erro
         if (*row->cells[i] && is_parameter_column(header->cells[i]))
             TS_TRY(define(state, each, header->cells[i], row->cells[i], error));
     for (int i = 0; i < method.definitions.count; i++)
-        TS_TRY(define(state, each, method.definitions.items[i].name, method.definitions.items[i].value, error));
+        TS_TRY(define(state, each, method.definitions.items[i].name,
+                      method.definitions.items[i].value, error));
     TS_TRY(read_measurement(state, each, error));
-    uint64_t way = (uint64_t)request->clock_hz << 24 ^ (uint64_t)request->copies << 4 ^ request->launch << 2 ^ request->warm << 1 ^ each->in_cycles;
+    uint64_t way = (uint64_t)request->clock_hz << 24 ^ (uint64_t)request->copies << 4 ^
+                   request->launch << 2 ^ request->warm << 1 ^ each->in_cycles;
     each->problem = ts_mix(ts_mix((uintptr_t)graph, (uintptr_t)arch), way);
     for (int i = 0; i < graph->param_count; i++)
         if (request->params[i] && !graph->symbols[i].choice_count)
@@ -168,7 +187,8 @@ static tilesim_status load_table(loader *state, const char *path, tilesim_error 
     cases->graph_names = cases->arch_names = (ts_names){0};
     loader rows = {cases, &table, state->arch, &own};
     for (int i = 0; i < table.row_count; i++) {
-        TS_PUSH(&cases->arena, cases->cases, cases->count, (ts_case){.table = cases->table_count - 1, .row = &table.rows[i]});
+        TS_PUSH(&cases->arena, cases->cases, cases->count,
+                (ts_case){.table = cases->table_count - 1, .row = &table.rows[i]});
         ts_case *each = &cases->cases[cases->count - 1];
         TS_TRY(keep_failure(each, make_case(&rows, each, &each->failure), error));
     }
@@ -199,7 +219,8 @@ tilesim_status ts_case_predict(const ts_cases *cases, ts_case *each, tilesim_err
         return TILESIM_OK;
     tilesim_status status = ts_run(&each->request, &result, &each->failure);
     if (status != TILESIM_OK) {
-        ts_error_add_context(&each->failure, ts_row_where(&cases->tables[each->table], each->row), "in this row");
+        ts_error_add_context(&each->failure, ts_row_where(&cases->tables[each->table], each->row),
+                             "in this row");
         return keep_failure(each, status, error);
     }
     each->predicted_us = tilesim_result_time_us(result);
@@ -216,6 +237,7 @@ tilesim_status ts_cases_require_one(ts_cases *cases, tilesim_error **error) {
     ts_error_pass(error, cases->cases->failure);
     cases->cases->failure = NULL;
     if (cases->count > 1)
-        ts_error_add_context(error, TS_NOWHERE, "none of the %d rows could be scored", cases->count);
+        ts_error_add_context(error, TS_NOWHERE, "none of the %d rows could be scored",
+                             cases->count);
     return TILESIM_BAD_INPUT;
 }

@@ -42,7 +42,11 @@ bool ts_is_prediction_column(const char *name);
 /* Also the index column that pandas writes. */
 bool ts_is_note_column(const char *name);
 
-static inline double ts_case_predicted(const ts_case *each) { return each->in_cycles ? each->predicted_cycles : each->predicted_us; }
-static inline double ts_case_error_percent(const ts_case *each) { return 100 * (ts_case_predicted(each) / each->measured - 1); }
+static inline double ts_case_predicted(const ts_case *each) {
+    return each->in_cycles ? each->predicted_cycles : each->predicted_us;
+}
+static inline double ts_case_error_percent(const ts_case *each) {
+    return 100 * (ts_case_predicted(each) / each->measured - 1);
+}
 
 #endif

@@ -30,7 +30,8 @@ typedef struct {
 } comparer;
 
 static bool names_the_case(const char *column) {
-    static const char *const others[] = {"time_us", "cycles", "status", "sample", "trial", "repeat", "run", ""};
+    static const char *const others[] = {"time_us", "cycles", "status", "sample",
+                                         "trial",   "repeat", "run",    ""};
     for (int i = 0; i < TS_COUNT(others); i++)
         if (ts_equal_nocase(column, others[i]))
             return false;
@@ -38,16 +39,20 @@ static bool names_the_case(const char *column) {
 }
 
 /* By the columns that both tables have. The GPU is what often differs between the two. */
-static tilesim_status find_case(comparer *self, int side, const ts_row *row, comparison **found, tilesim_error **error) {
+static tilesim_status find_case(comparer *self, int side, const ts_row *row, comparison **found,
+                                tilesim_error **error) {
     ts_text name = {0};
     for (int i = 0; i < self->tables->header.count; i++) {
         const char *column = self->tables->header.cells[i];
-        if (names_the_case(column) && !ts_equal_nocase(column, "arch") && ts_table_column(&self->tables[1], column) >= 0)
+        if (names_the_case(column) && !ts_equal_nocase(column, "arch") &&
+            ts_table_column(&self->tables[1], column) >= 0)
             ts_printf(&name, "%s%s=%s", name.length ? " " : "", column,
                       ts_cell(row, side ? ts_table_column(&self->tables[1], column) : i));
     }
     int index = ts_names_find(&self->names, ts_text_string(&name));
-    const char *kept = name.failed ? NULL : index < 0 ? ts_strdup(&self->arena, ts_text_string(&name)) : "";
+    const char *kept = name.failed ? NULL
+                       : index < 0 ? ts_strdup(&self->arena, ts_text_string(&name))
+                                   : "";
     ts_text_release(&name);
     TS_NEED(kept);
     if (index < 0) {
@@ -62,13 +67,16 @@ static tilesim_status gather(comparer *self, int side, tilesim_error **error) {
     const ts_table *table = &self->tables[side];
     int column = ts_table_column(table, self->measure);
     if (column < 0)
-        return TS_BAD(ts_row_where(table, &table->header), "the table has no column %s, as the other has; measure both alike", self->measure);
+        return TS_BAD(ts_row_where(table, &table->header),
+                      "the table has no column %s, as the other has; measure both alike",
+                      self->measure);
     for (const ts_row *row = table->rows; row < table->rows + table->row_count; row++) {
         comparison *each;
         double value;
         const char *status = ts_cell(row, ts_table_column(table, "status"));
         TS_TRY(find_case(self, side, row, &each, error));
-        if (ts_parse_number(ts_cell(row, column), &value) && value > 0 && (!*status || ts_equal_nocase(status, "ok")))
+        if (ts_parse_number(ts_cell(row, column), &value) && value > 0 &&
+            (!*status || ts_equal_nocase(status, "ok")))
             TS_PUSH(&self->arena, each->arms[side].samples, each->arms[side].count, value);
         else
             each->arms[side].failures++;
@@ -85,7 +93,9 @@ static tilesim_status test(comparer *self, comparison *each, double *p, tilesim_
         each->untested = "not tested: too few samples";
     else if (a->samples[0] == a->samples[a->count - 1] || b->samples[0] == b->samples[b->count - 1])
         each->untested = "not tested: identical repeats, as of a deterministic simulation";
-    return each->untested ? TILESIM_OK : ts_mann_whitney(&self->arena, a->samples, a->count, b->samples, b->count, &each->u, p, error);
+    return each->untested ? TILESIM_OK
+                          : ts_mann_whitney(&self->arena, a->samples, a->count, b->samples,
+                                            b->count, &each->u, p, error);
 }
 
 static void put_case(ts_doc row, const comparison *each, double p, double adjusted, double alpha) {
@@ -94,7 +104,10 @@ static void put_case(ts_doc row, const comparison *each, double p, double adjust
         const arm *own = &each->arms[side];
         ts_put_number(row, side ? "samples_b" : "samples_a", own->count);
         ts_put_number(row, side ? "median_b" : "median_a", each->medians[side]);
-        ts_put_number(row, side ? "failure_rate_b" : "failure_rate_a", own->count + own->failures ? (double)own->failures / (own->count + own->failures) : NAN);
+        ts_put_number(row, side ? "failure_rate_b" : "failure_rate_a",
+                      own->count + own->failures
+                          ? (double)own->failures / (own->count + own->failures)
+                          : NAN);
     }
     ts_put_number(row, "ratio", each->medians[1] / each->medians[0]);
     ts_put_number(row, "u", each->u);
@@ -102,10 +115,15 @@ static void put_case(ts_doc row, const comparison *each, double p, double adjust
     ts_put_number(row, "adjusted_p", adjusted);
     ts_put_flag(row, "significant", adjusted <= alpha);
     bool a_lower = 2 * each->u < (double)each->arms[0].count * each->arms[1].count;
-    ts_put_text(row, "verdict", each->untested ? each->untested : adjusted > alpha ? "no difference shown" : a_lower ? "A is faster" : "B is faster");
+    ts_put_text(row, "verdict",
+                each->untested     ? each->untested
+                : adjusted > alpha ? "no difference shown"
+                : a_lower          ? "A is faster"
+                                   : "B is faster");
 }
 
-static tilesim_status compare(comparer *self, const char *const *paths, double alpha, ts_doc doc, tilesim_error **error) {
+static tilesim_status compare(comparer *self, const char *const *paths, double alpha, ts_doc doc,
+                              tilesim_error **error) {
     static const char *const landmarks[] = {"time_us", "cycles", NULL};
     for (int side = 0; side < 2; side++)
         TS_TRY(ts_table_read(&self->arena, paths[side], landmarks, &self->tables[side], error));
@@ -128,13 +146,17 @@ static tilesim_status compare(comparer *self, const char *const *paths, double a
     return TILESIM_OK;
 }
 
-tilesim_status tilesim_compare(const char *first, const char *second, const tilesim_options *options,
-                               tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_compare(const char *first, const char *second,
+                               const tilesim_options *options, tilesim_report **report,
+                               tilesim_error **error) {
     comparer self = {0};
     ts_doc doc;
     tilesim_status status = ts_report_begin("compare", report, &doc, error);
     if (status == TILESIM_OK)
-        status = compare(&self, (const char *const[]){first, second}, ts_option_or(ts_options_or_defaults(options), TS_OPTION_ALPHA, DEFAULT_ALPHA), doc, error);
+        status =
+            compare(&self, (const char *const[]){first, second},
+                    ts_option_or(ts_options_or_defaults(options), TS_OPTION_ALPHA, DEFAULT_ALPHA),
+                    doc, error);
     ts_arena_release(&self.arena);
     return ts_report_end(status, report, error);
 }

@@ -1,5 +1,5 @@
-/* Serving a whole model: one pass of the decoder graph over the prompts, and a few passes at growing
- * cache lengths for the tokens that follow. */
+/* Serving a whole model: one pass of the decoder graph over the prompts, and a few passes at
+ * growing cache lengths for the tokens that follow. */
 #include "base/doc.h"
 #include "engine/run.h"
 #include "frontend/dot.h"
@@ -45,14 +45,17 @@ typedef struct {
 
 static const char *const size_names[SIZES] = {"batch", "prompt", "generate", "tp"};
 
-static tilesim_status define(ts_arena *arena, ts_request *request, const char *name, double value, tilesim_error **error) {
-    return ts_request_define(arena, request, name, ts_phrase_of("%.0f", value).text, TS_NOWHERE, error);
+static tilesim_status define(ts_arena *arena, ts_request *request, const char *name, double value,
+                             tilesim_error **error) {
+    return ts_request_define(arena, request, name, ts_phrase_of("%.0f", value).text, TS_NOWHERE,
+                             error);
 }
 
 /* The launch's path without the steps that only pick a kernel. */
 static ts_phrase operation_name(const char *path) {
-    static const char *const steps[] = {"wide", "narrow", "hopper", "ampere", "blackwell", "whole", "split", "sum", "ring",
-                                        "projections", "output", "dense", NULL};
+    static const char *const steps[] = {"wide",   "narrow", "hopper", "ampere", "blackwell",
+                                        "whole",  "split",  "sum",    "ring",   "projections",
+                                        "output", "dense",  NULL};
     ts_phrase name = {{0}};
     for (size_t length; *path; path += length + (path[length] == '/')) {
         length = strcspn(path, "/");
@@ -63,27 +66,36 @@ static ts_phrase operation_name(const char *path) {
     return name;
 }
 
-static tilesim_status add_operations(point *self, const char *phase, const tilesim_result *result, double weight, tilesim_error **error) {
-    for (const ts_launch *launch = result->pass.launches; launch < result->pass.launches + result->pass.launch_count; launch++) {
+static tilesim_status add_operations(point *self, const char *phase, const tilesim_result *result,
+                                     double weight, tilesim_error **error) {
+    for (const ts_launch *launch = result->pass.launches;
+         launch < result->pass.launches + result->pass.launch_count; launch++) {
         ts_phrase name = operation_name(launch->name);
         int at = 0;
-        while (at < self->operation_count && (self->operations[at].phase != phase || !ts_equal(self->operations[at].name, name.text)))
+        while (at < self->operation_count && (self->operations[at].phase != phase ||
+                                              !ts_equal(self->operations[at].name, name.text)))
             at++;
         if (at == self->operation_count) {
-            TS_PUSH(&self->arena, self->operations, self->operation_count, (operation){.phase = phase});
+            TS_PUSH(&self->arena, self->operations, self->operation_count,
+                    (operation){.phase = phase});
             TS_NEED(self->operations[at].name = ts_strdup(&self->arena, name.text));
         }
         operation *each = &self->operations[at];
-        double time_us = weight * launch->times * ts_microseconds(&result->machine, launch->outcome.ticks + launch->gap_ticks);
+        double time_us =
+            weight * launch->times *
+            ts_microseconds(&result->machine, launch->outcome.ticks + launch->gap_ticks);
         each->count += weight * launch->times;
         each->time_us += time_us;
-        each->limited_us[1 + ts_bottleneck(&launch->outcome, ts_share_of_sms(&result->machine, launch->kernel))] += time_us;
+        each->limited_us[1 + ts_bottleneck(&launch->outcome,
+                                           ts_share_of_sms(&result->machine, launch->kernel))] +=
+            time_us;
     }
     return TILESIM_OK;
 }
 
 /* Servers launch the prompts' kernels on a stream, and replay a CUDA graph for each new token. */
-static tilesim_status run_pass(point *self, bool decodes, double length, double weight, cost *total, tilesim_error **error) {
+static tilesim_status run_pass(point *self, bool decodes, double length, double weight, cost *total,
+                               tilesim_error **error) {
     tilesim_result *result;
     self->request.launch = decodes ? TS_LAUNCH_GRAPH : TS_LAUNCH_STREAM;
     TS_TRY(define(&self->arena, &self->request, "decode", decodes, error));
@@ -91,23 +103,29 @@ static tilesim_status run_pass(point *self, bool decodes, double length, double 
     TS_TRY(ts_run(&self->request, &result, error));
     total->time_us += weight * tilesim_result_time_us(result);
     total->joules += weight * tilesim_result_energy_j(result) * self->sizes[TP];
-    tilesim_status status = add_operations(self, decodes ? "decode" : "prefill", result, weight, error);
+    tilesim_status status =
+        add_operations(self, decodes ? "decode" : "prefill", result, weight, error);
     tilesim_result_destroy(result);
     return status;
 }
 
-/* The mean step, from the middles of equal stretches: one for each fifth by which the cache grows. */
+/* The mean step, from the middles of equal stretches: one for each fifth by which the cache grows.
+ */
 static tilesim_status run_decode(point *self, cost *step, tilesim_error **error) {
     double prompt = self->sizes[PROMPT], steps = fmax(self->sizes[GENERATE], 1);
-    int lengths = (int)(self->request.exact ? steps : fmin(fmin(steps, MOST_LENGTHS), 1 + ceil(5 * steps / (prompt + steps))));
+    int lengths = (int)(self->request.exact ? steps
+                                            : fmin(fmin(steps, MOST_LENGTHS),
+                                                   1 + ceil(5 * steps / (prompt + steps))));
     for (int i = 0; i < lengths; i++)
-        TS_TRY(run_pass(self, true, prompt + 1 + floor(steps * (i + 0.5) / lengths), 1.0 / lengths, step, error));
+        TS_TRY(run_pass(self, true, prompt + 1 + floor(steps * (i + 0.5) / lengths), 1.0 / lengths,
+                        step, error));
     return TILESIM_OK;
 }
 
 static void put_operations(ts_doc doc, const point *self, cost prefill, cost step) {
     ts_doc rows = ts_put_array(doc, "operations");
-    for (const operation *each = self->operations; each < self->operations + self->operation_count; each++) {
+    for (const operation *each = self->operations; each < self->operations + self->operation_count;
+         each++) {
         int limit = 0;
         for (int i = 1; i <= TS_UNITS; i++)
             limit = each->limited_us[i] > each->limited_us[limit] ? i : limit;
@@ -116,7 +134,8 @@ static void put_operations(ts_doc doc, const point *self, cost prefill, cost ste
         ts_put_text(row, "name", each->name);
         ts_put_number(row, "count", round(each->count));
         ts_put_number(row, "time_ms", each->time_us / 1000);
-        ts_put_number(row, "share", each->time_us / (ts_equal(each->phase, "decode") ? step : prefill).time_us);
+        ts_put_number(row, "share",
+                      each->time_us / (ts_equal(each->phase, "decode") ? step : prefill).time_us);
         ts_put_text(row, "bottleneck", ts_bottleneck_name(limit - 1));
     }
 }
@@ -125,13 +144,20 @@ static tilesim_status put_memory(ts_doc doc, const point *self, tilesim_error **
     const server *shared = self->shared;
     const ts_model *model = &shared->model;
     double tp = self->sizes[TP], length = self->sizes[PROMPT] + self->sizes[GENERATE];
-    if (fmod(model->heads, tp) != 0 || (fmod(model->kv_heads, tp) != 0 && fmod(tp, model->kv_heads) != 0))
-        return TS_BAD(((ts_where){model->where.file, 0}), "tp %.0f does not divide the model's %.0f attention heads and %.0f KV heads; "
-                      "use a tp that divides the heads, and divides or is a multiple of the KV heads", tp, model->heads, model->kv_heads);
+    if (fmod(model->heads, tp) != 0 ||
+        (fmod(model->kv_heads, tp) != 0 && fmod(tp, model->kv_heads) != 0))
+        return TS_BAD(
+            ((ts_where){model->where.file, 0}),
+            "tp %.0f does not divide the model's %.0f attention heads and %.0f KV heads; "
+            "use a tp that divides the heads, and divides or is a multiple of the KV heads",
+            tp, model->heads, model->kv_heads);
     ts_weight_count weights = ts_model_weights(model, tp);
-    double weight_bytes = ts_bytes_of(shared->dtype, weights.matrices) + ts_bytes_of(shared->activations, weights.others);
+    double weight_bytes = ts_bytes_of(shared->dtype, weights.matrices) +
+                          ts_bytes_of(shared->activations, weights.others);
     double layer_bytes = ts_bytes_of(shared->kv_dtype, ts_model_cached_elements(model, tp));
-    double kv_bytes = self->sizes[BATCH] * layer_bytes * ((model->layers - model->window_layers) * length + model->window_layers * fmin(length, model->window));
+    double kv_bytes = self->sizes[BATCH] * layer_bytes *
+                      ((model->layers - model->window_layers) * length +
+                       model->window_layers * fmin(length, model->window));
     double capacity = ts_arch_number(self->request.arch, TS_KEY_DRAM_SIZE);
     ts_put_number(doc, "weight_bytes", ceil(weight_bytes));
     ts_put_number(doc, "kv_bytes_per_token", layer_bytes * model->layers);
@@ -140,8 +166,12 @@ static tilesim_status put_memory(ts_doc doc, const point *self, tilesim_error **
     ts_put_number(doc, "capacity_bytes", capacity);
     ts_put_flag(doc, "fits", weight_bytes + kv_bytes <= capacity);
     if (weight_bytes + kv_bytes > capacity)
-        ts_put_format(doc, "reason", "the model does not fit: each GPU needs %.1f GB (%.1f of weights, %.1f of KV cache) and has %.1f GB; "
-                      "raise --tp, lower --batch, or use fp8", (weight_bytes + kv_bytes) / 1e9, weight_bytes / 1e9, kv_bytes / 1e9, capacity / 1e9);
+        ts_put_format(doc, "reason",
+                      "the model does not fit: each GPU needs %.1f GB (%.1f of weights, %.1f of KV "
+                      "cache) and has %.1f GB; "
+                      "raise --tp, lower --batch, or use fp8",
+                      (weight_bytes + kv_bytes) / 1e9, weight_bytes / 1e9, kv_bytes / 1e9,
+                      capacity / 1e9);
     return TILESIM_OK;
 }
 
@@ -154,12 +184,15 @@ static tilesim_status read_point(point *self, int64_t index, ts_doc doc, tilesim
     for (int i = 0; i < SIZES; i++) {
         const char *text = ts_sweep_value(&shared->space.axes[i], index, &buffer);
         double *size = &self->sizes[i];
-        if (!ts_parse_number(text, size) || *size != floor(*size) || *size < (i != GENERATE) || *size > 1e8)
-            return TS_BAD(TS_NOWHERE, "%s is '%s'; give a whole number from %d to 1e8", size_names[i], text, i != GENERATE);
+        if (!ts_parse_number(text, size) || *size != floor(*size) || *size < (i != GENERATE) ||
+            *size > 1e8)
+            return TS_BAD(TS_NOWHERE, "%s is '%s'; give a whole number from %d to 1e8",
+                          size_names[i], text, i != GENERATE);
         ts_put_number(doc, size_names[i], *size);
     }
     ts_doc overrides = ts_put_object(doc, "overrides");
-    for (const ts_sweep_axis *axis = shared->space.axes + SIZES; axis < shared->space.axes + shared->space.count; axis++) {
+    for (const ts_sweep_axis *axis = shared->space.axes + SIZES;
+         axis < shared->space.axes + shared->space.count; axis++) {
         TS_TRY(tilesim_arch_set(arch, axis->name, ts_sweep_value(axis, index, &buffer), error));
         ts_put_text(overrides, axis->name, ts_sweep_value(axis, index, &buffer));
     }
@@ -173,13 +206,15 @@ static tilesim_status serve(point *self, ts_doc doc, tilesim_error **error) {
     TS_TRY(run_pass(self, false, self->sizes[PROMPT], 1, &prefill, error));
     TS_TRY(run_decode(self, &step, error));
     /* The pass over the prompts gives the first token. */
-    double tokens = fmax(self->sizes[GENERATE], 1), total_us = prefill.time_us + (tokens - 1) * step.time_us;
+    double tokens = fmax(self->sizes[GENERATE], 1),
+           total_us = prefill.time_us + (tokens - 1) * step.time_us;
     ts_put_number(doc, "ttft_ms", prefill.time_us / 1000);
     ts_put_number(doc, "tpot_ms", step.time_us / 1000);
     ts_put_number(doc, "total_ms", total_us / 1000);
     ts_put_number(doc, "tokens_per_s", self->sizes[BATCH] * tokens / total_us * 1e6);
     ts_put_number(doc, "decode_tokens_per_s", self->sizes[BATCH] / step.time_us * 1e6);
-    ts_put_number(doc, "energy_per_token_j", (prefill.joules + (tokens - 1) * step.joules) / (self->sizes[BATCH] * tokens));
+    ts_put_number(doc, "energy_per_token_j",
+                  (prefill.joules + (tokens - 1) * step.joules) / (self->sizes[BATCH] * tokens));
     if (self->shared->space.points == 1)
         put_operations(doc, self, prefill, step);
     return TILESIM_OK;
@@ -208,13 +243,15 @@ static tilesim_status run_point(void *context, int64_t index, tilesim_error **er
 static tilesim_status deliver_point(void *context, int64_t index, tilesim_error **error) {
     server *shared = context;
     json_t **row = &shared->window[index % TS_JOB_WINDOW];
-    TS_NEED(shared->space.points > 1 ? !json_array_append(shared->points.json, *row) : !json_object_update(shared->points.json, *row));
+    TS_NEED(shared->space.points > 1 ? !json_array_append(shared->points.json, *row)
+                                     : !json_object_update(shared->points.json, *row));
     json_decref(*row);
     *row = NULL;
     return TILESIM_OK;
 }
 
-static tilesim_status read_dtype(const char *what, const char *text, int otherwise, ts_dtype *dtype, tilesim_error **error) {
+static tilesim_status read_dtype(const char *what, const char *text, int otherwise, ts_dtype *dtype,
+                                 tilesim_error **error) {
     int found = text ? ts_dtype_find(text) : otherwise;
     if (found < 0 || found >= TS_INT32)
         return TS_BAD(TS_NOWHERE, "%s is '%s'; use bf16, f16, fp8, fp4, int8 or f32", what, text);
@@ -226,20 +263,29 @@ static tilesim_status choose_dtypes(server *self, ts_doc doc, tilesim_error **er
     const ts_model *model = &self->model;
     const char *given = self->options->texts[TS_OPTION_DTYPE];
     if (!given && model->dtype < 0)
-        return TS_BAD(model->where, "the config's %s %s is not supported; say what the weights are with --dtype",
-                      model->quantisation ? "quantisation" : "dtype", model->quantisation ? model->quantisation : "");
+        return TS_BAD(model->where,
+                      "the config's %s %s is not supported; say what the weights are with --dtype",
+                      model->quantisation ? "quantisation" : "dtype",
+                      model->quantisation ? model->quantisation : "");
     TS_TRY(read_dtype("dtype", given, model->dtype, &self->dtype, error));
     self->activations = ts_dtype_bits(self->dtype) < 16 ? TS_BF16 : self->dtype;
-    TS_TRY(read_dtype("kv-dtype", self->options->texts[TS_OPTION_KV_DTYPE], (int)self->activations, &self->kv_dtype, error));
+    TS_TRY(read_dtype("kv-dtype", self->options->texts[TS_OPTION_KV_DTYPE], (int)self->activations,
+                      &self->kv_dtype, error));
     if (ts_dtype_bits(self->activations) > 16)
-        return TS_BAD(model->where, "the weights are %s, and the attention kernels take 16 bits or fewer; give --dtype bf16", ts_dtype_names[self->dtype]);
+        return TS_BAD(model->where,
+                      "the weights are %s, and the attention kernels take 16 bits or fewer; give "
+                      "--dtype bf16",
+                      ts_dtype_names[self->dtype]);
     ts_put_text(doc, "dtype", ts_dtype_names[self->dtype]);
     ts_put_text(doc, "kv_dtype", ts_dtype_names[self->kv_dtype]);
-    TS_TRY(ts_request_define(&self->arena, &self->request, "dtype", ts_dtype_names[self->dtype], TS_NOWHERE, error));
-    return ts_request_define(&self->arena, &self->request, "kv_dtype", ts_dtype_names[self->kv_dtype], TS_NOWHERE, error);
+    TS_TRY(ts_request_define(&self->arena, &self->request, "dtype", ts_dtype_names[self->dtype],
+                             TS_NOWHERE, error));
+    return ts_request_define(&self->arena, &self->request, "kv_dtype",
+                             ts_dtype_names[self->kv_dtype], TS_NOWHERE, error);
 }
 
-static tilesim_status run_server(server *self, const char *name, const tilesim_arch *arch, ts_doc doc, tilesim_error **error) {
+static tilesim_status run_server(server *self, const char *name, const tilesim_arch *arch,
+                                 ts_doc doc, tilesim_error **error) {
     static const char *const defaults[SIZES] = {"1", "1024", "128", "1"};
     const tilesim_options *options = self->options;
     const char *workload = options->texts[TS_OPTION_WORKLOAD];
@@ -248,7 +294,9 @@ static tilesim_status run_server(server *self, const char *name, const tilesim_a
     TS_TRY(ts_model_load(&self->arena, name, &self->model, ts_put_array(doc, "derived"), error));
     ts_weight_count weights = ts_model_weights(&self->model, 1);
     ts_put_number(doc, "parameters", weights.matrices + weights.others);
-    TS_TRY(ts_graph_load(workload ? workload : "decoder", workload ? NULL : &(ts_source){.path = "", .shipped = true}, TS_NOWHERE, &self->graph, error));
+    TS_TRY(ts_graph_load(workload ? workload : "decoder",
+                         workload ? NULL : &(ts_source){.path = "", .shipped = true}, TS_NOWHERE,
+                         &self->graph, error));
     TS_TRY(ts_request_init(&self->arena, self->graph, arch, options, &self->request, error));
     self->request.sustained = true;
     ts_doc shape = ts_put_object(doc, "shape");
@@ -260,18 +308,26 @@ static tilesim_status run_server(server *self, const char *name, const tilesim_a
     TS_TRY(choose_dtypes(self, doc, error));
     for (int i = 0; i < SIZES; i++) {
         const char *given = options->texts[TS_OPTION_BATCH + i];
-        TS_TRY(ts_sweep_add_axis(&self->arena, &self->space, size_names[i], given ? given : defaults[i], false, error));
+        TS_TRY(ts_sweep_add_axis(&self->arena, &self->space, size_names[i],
+                                 given ? given : defaults[i], false, error));
     }
     for (int i = 0; i < options->overrides.count; i++)
-        TS_TRY(ts_sweep_add_axis(&self->arena, &self->space, options->overrides.items[i].name, options->overrides.items[i].value, true, error));
+        TS_TRY(ts_sweep_add_axis(&self->arena, &self->space, options->overrides.items[i].name,
+                                 options->overrides.items[i].value, true, error));
     if (self->space.points > MOST_POINTS)
         return TS_BAD(TS_NOWHERE, "over the limit of %d points; use larger steps", MOST_POINTS);
     self->points = self->space.points > 1 ? ts_put_array(doc, "points") : doc;
-    return ts_run_jobs(options, &(ts_jobs){.count = self->space.points, .run = run_point, .deliver = deliver_point, .context = self}, error);
+    return ts_run_jobs(options,
+                       &(ts_jobs){.count = self->space.points,
+                                  .run = run_point,
+                                  .deliver = deliver_point,
+                                  .context = self},
+                       error);
 }
 
-tilesim_status tilesim_llm(const char *model, const tilesim_arch *arch, const tilesim_options *options,
-                           tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_llm(const char *model, const tilesim_arch *arch,
+                           const tilesim_options *options, tilesim_report **report,
+                           tilesim_error **error) {
     server self = {.options = ts_options_or_defaults(options), .space = {.points = 1}};
     ts_doc doc;
     tilesim_status status = ts_report_begin("llm", report, &doc, error);

@@ -10,22 +10,24 @@ extern const ts_file_kind ts_model_files;
 
 /* The sizes are the parameters of traces/layer/decoder.dot that have the same names. */
 #define TS_MODEL_SIZES(X)                                                                          \
-    X(layers) X(hidden) X(vocabulary) X(heads) X(kv_heads) X(head_dim) X(v_dim) X(window)         \
-    X(window_layers) X(latent) X(q_latent) X(rope) X(inter) X(expert_layers) X(experts) X(topk)   \
-    X(expert_inter) X(shared_inter)
+    X(layers)                                                                                      \
+    X(hidden) X(vocabulary) X(heads) X(kv_heads) X(head_dim) X(v_dim) X(window) X(window_layers)   \
+        X(latent) X(q_latent) X(rope) X(inter) X(expert_layers) X(experts) X(topk) X(expert_inter) \
+            X(shared_inter)
 
 typedef struct {
 #define DECLARE(name) double name;
     TS_MODEL_SIZES(DECLARE)
 #undef DECLARE
     bool tied;
-    int dtype; /* of the weights; -1 if the config does not settle it */
+    int dtype;                /* of the weights; -1 if the config does not settle it */
     const char *quantisation; /* a method that is not modelled, or NULL */
     ts_where where;
 } ts_model;
 
 /* Adds a sentence to `derived` for each value that the file does not state. */
-tilesim_status ts_model_load(ts_arena *arena, const char *name, ts_model *model, ts_doc derived, tilesim_error **error);
+tilesim_status ts_model_load(ts_arena *arena, const char *name, ts_model *model, ts_doc derived,
+                             tilesim_error **error);
 
 /* On one GPU of `tp`. Quantisation narrows the matrices of the layers, and leaves the rest. */
 typedef struct {

@@ -24,7 +24,8 @@ static void count_threads(void) {
         return;
     hwloc_bitmap_t bound = hwloc_bitmap_alloc();
     hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-    if (bound && hwloc_topology_load(topology) == 0 && hwloc_get_cpubind(topology, bound, HWLOC_CPUBIND_PROCESS) == 0) {
+    if (bound && hwloc_topology_load(topology) == 0 &&
+        hwloc_get_cpubind(topology, bound, HWLOC_CPUBIND_PROCESS) == 0) {
         hwloc_bitmap_and(bound, bound, hwloc_topology_get_allowed_cpuset(topology));
         usable_threads = TS_MAX(hwloc_bitmap_weight(bound), 1);
     }
@@ -47,19 +48,24 @@ static void deliver_ready(pool *self) {
     const ts_jobs *jobs = self->jobs;
     while (self->delivered < self->failed_at && self->finished[self->delivered % TS_JOB_WINDOW]) {
         tilesim_error *error = NULL;
-        tilesim_status status = jobs->deliver ? jobs->deliver(jobs->context, self->delivered, &error) : TILESIM_OK;
+        tilesim_status status =
+            jobs->deliver ? jobs->deliver(jobs->context, self->delivered, &error) : TILESIM_OK;
         if (status != TILESIM_OK) {
             note_failure(self, self->delivered, status, error);
             return;
         }
         self->finished[self->delivered++ % TS_JOB_WINDOW] = false;
         if (self->options->progress)
-            self->options->progress(self->options->progress_context, jobs->done_before + self->delivered, jobs->total ? jobs->total : jobs->count);
+            self->options->progress(self->options->progress_context,
+                                    jobs->done_before + self->delivered,
+                                    jobs->total ? jobs->total : jobs->count);
     }
 }
 
 static tilesim_status run_job(const pool *self, int64_t index, tilesim_error **error) {
-    return ts_is_cancelled(self->options->cancel) ? TS_CANCELLED() : self->jobs->run(self->jobs->context, index, error);
+    return ts_is_cancelled(self->options->cancel)
+               ? TS_CANCELLED()
+               : self->jobs->run(self->jobs->context, index, error);
 }
 
 static void *work(void *argument) {
@@ -86,17 +92,25 @@ static void *work(void *argument) {
     return NULL;
 }
 
-tilesim_status ts_run_jobs(const tilesim_options *options, const ts_jobs *jobs, tilesim_error **error) {
+tilesim_status ts_run_jobs(const tilesim_options *options, const ts_jobs *jobs,
+                           tilesim_error **error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!options->texts[TS_OPTION_JOBS] && jobs->count > 1)
         pthread_once(&once, count_threads);
-    int wanted = jobs->count > 1 ? (int)TS_MIN(ts_option_or(options, TS_OPTION_JOBS, usable_threads), (double)jobs->count) : 1;
-    pool self = {.options = options, .jobs = jobs, .lock = PTHREAD_MUTEX_INITIALIZER, .advanced = PTHREAD_COND_INITIALIZER,
+    int wanted = jobs->count > 1
+                     ? (int)TS_MIN(ts_option_or(options, TS_OPTION_JOBS, usable_threads),
+                                   (double)jobs->count)
+                     : 1;
+    pool self = {.options = options,
+                 .jobs = jobs,
+                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                 .advanced = PTHREAD_COND_INITIALIZER,
                  .failed_at = jobs->count};
     /* With fewer threads than asked for, the work is only slower. */
     pthread_t *threads = calloc((size_t)wanted, sizeof *threads);
     int started = 0;
-    while (threads && started + 1 < wanted && pthread_create(&threads[started], NULL, work, &self) == 0)
+    while (threads && started + 1 < wanted &&
+           pthread_create(&threads[started], NULL, work, &self) == 0)
         started++;
     work(&self);
     while (started)

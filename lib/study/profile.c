@@ -10,8 +10,8 @@
 typedef enum { DURATION, CYCLES, METRICS } metric;
 
 /* Nsight Compute's details page gives each a row, and its raw page a column. */
-static const char *const metric_names[METRICS][3] = {{"Duration", "gpu__time_duration.sum", "duration_us"},
-                                                     {"Elapsed Cycles", "gpc__cycles_elapsed.max", "elapsed_cycles"}};
+static const char *const metric_names[METRICS][2] = {{"Duration", "gpu__time_duration.sum"},
+                                                     {"Elapsed Cycles", "gpc__cycles_elapsed.max"}};
 
 typedef struct {
     ts_arena *arena;
@@ -20,9 +20,12 @@ typedef struct {
     ts_row *row;
 } converter;
 
-bool ts_is_profile(const ts_table *table) { return ts_table_column(table, "Kernel Name") >= 0 && ts_table_column(table, "workload") < 0; }
+bool ts_is_profile(const ts_table *table) {
+    return ts_table_column(table, "Kernel Name") >= 0 && ts_table_column(table, "workload") < 0;
+}
 
-static tilesim_status set_cell(converter *state, const char *column, const char *value, tilesim_error **error) {
+static tilesim_status set_cell(converter *state, const char *column, const char *value,
+                               tilesim_error **error) {
     ts_row *header = &state->made.header;
     int at = 0;
     while (at < header->count && !ts_equal(header->cells[at], column))
@@ -36,7 +39,8 @@ static tilesim_status set_cell(converter *state, const char *column, const char 
 }
 
 static double microseconds_per(const char *unit) {
-    static const char *const names[] = {"nsecond", "ns", "usecond", "us", "msecond", "ms", "second", "s"};
+    static const char *const names[] = {"nsecond", "ns", "usecond", "us",
+                                        "msecond", "ms", "second",  "s"};
     static const double scales[] = {1e-3, 1, 1e3, 1e6};
     for (int i = 0; i < TS_COUNT(names); i++)
         if (ts_equal_nocase(unit, names[i]))
@@ -48,7 +52,7 @@ static bool read_metric(const ts_table *profile, const ts_row *row, metric wante
     for (int i = 0; i < TS_COUNT(metric_names[wanted]); i++) {
         const char *name = metric_names[wanted][i];
         int column = ts_table_column(profile, name);
-        const char *unit = i == 2 ? "us" : ts_cell(profile->rows, column);
+        const char *unit = ts_cell(profile->rows, column);
         if (ts_equal(ts_cell(row, ts_table_column(profile, "Metric Name")), name)) {
             column = ts_table_column(profile, "Metric Value");
             unit = ts_cell(row, ts_table_column(profile, "Metric Unit"));
@@ -66,22 +70,27 @@ static tilesim_status put_medians(converter *state, const regex_t *pattern, tile
     for (metric each = DURATION; each < METRICS; each++) {
         int count = 0;
         for (const ts_row *row = profile->rows; row < profile->rows + profile->row_count; row++)
-            if (regexec(pattern, ts_cell(row, ts_table_column(profile, "Kernel Name")), 0, NULL, 0) == 0 &&
+            if (regexec(pattern, ts_cell(row, ts_table_column(profile, "Kernel Name")), 0, NULL,
+                        0) == 0 &&
                 read_metric(profile, row, each, &samples[count]) && count++ == 0)
                 state->row->line = row->line;
         if (count)
-            TS_TRY(set_cell(state, each == DURATION ? "time_us" : "cycles", ts_phrase_of("%.10g", ts_quantile(samples, count, 0.5)).text, error));
+            TS_TRY(set_cell(state, each == DURATION ? "time_us" : "cycles",
+                            ts_phrase_of("%.10g", ts_quantile(samples, count, 0.5)).text, error));
     }
     return TILESIM_OK;
 }
 
-static tilesim_status add_entry(converter *state, const char *kernel, const char *workload, ts_where where, tilesim_error **error) {
+static tilesim_status add_entry(converter *state, const char *kernel, const char *workload,
+                                ts_where where, tilesim_error **error) {
     enum { LONGEST_PATTERN = 500 };
     regex_t pattern;
     if (!kernel || !workload)
-        return TS_BAD(where, "a profile does not say which graph a kernel is; give --kernel REGEX with --workload FILE, "
-                      "or --entries with a `kernel` and a `workload` in each");
-    if (strlen(kernel) > LONGEST_PATTERN || regcomp(&pattern, kernel, REG_EXTENDED | REG_NOSUB) != 0)
+        return TS_BAD(where, "a profile does not say which graph a kernel is; give --kernel REGEX "
+                             "with --workload FILE, "
+                             "or --entries with a `kernel` and a `workload` in each");
+    if (strlen(kernel) > LONGEST_PATTERN ||
+        regcomp(&pattern, kernel, REG_EXTENDED | REG_NOSUB) != 0)
         return TS_BAD(where, "'%s' is not a regular expression; escape its brackets", kernel);
     ts_row row = {0};
     state->row = &row;
@@ -89,12 +98,17 @@ static tilesim_status add_entry(converter *state, const char *kernel, const char
     regfree(&pattern);
     TS_TRY(status);
     if (!row.count)
-        return TS_BAD(where, "no kernel with a duration or elapsed cycles matches '%s' in %s; check the names there", kernel, state->profile->source.path);
+        return TS_BAD(
+            where,
+            "no kernel with a duration or elapsed cycles matches '%s' in %s; check the names there",
+            kernel, state->profile->source.path);
     TS_PUSH(state->arena, state->made.rows, state->made.row_count, row);
     state->row = &state->made.rows[state->made.row_count - 1];
     TS_TRY(set_cell(state, "note_kernel", kernel, error));
-    if (ts_table_column(state->profile, "duration_us") < 0)
-        TS_TRY(set_cell(state, "note_method", "Nsight Compute locks clocks to base and flushes caches by default; pass that clock with --clock", error));
+    TS_TRY(set_cell(state, "note_method",
+                    "Nsight Compute locks clocks to base and flushes caches by default; pass that "
+                    "clock with --clock",
+                    error));
     return set_cell(state, "workload", workload, error);
 }
 
@@ -104,10 +118,14 @@ static tilesim_status add_entries(converter *state, const char *path, tilesim_er
     TS_TRY(ts_source_read(state->arena, path, &source, error));
     TS_TRY(ts_yaml_read(state->arena, &source, &settings, error));
     for (int entry = 0, at = 0; at < settings.count || !entry; entry++) {
-        const ts_setting *kernel = ts_settings_find(&settings, ts_phrase_of("%d.kernel", entry).text);
-        const ts_setting *workload = ts_settings_find(&settings, ts_phrase_of("%d.workload", entry).text);
-        ts_where where = at < settings.count ? settings.items[at].where : (ts_where){source.path, 1};
-        TS_TRY(add_entry(state, kernel ? kernel->value : NULL, workload ? workload->value : NULL, where, error));
+        const ts_setting *kernel =
+            ts_settings_find(&settings, ts_phrase_of("%d.kernel", entry).text);
+        const ts_setting *workload =
+            ts_settings_find(&settings, ts_phrase_of("%d.workload", entry).text);
+        ts_where where =
+            at < settings.count ? settings.items[at].where : (ts_where){source.path, 1};
+        TS_TRY(add_entry(state, kernel ? kernel->value : NULL, workload ? workload->value : NULL,
+                         where, error));
         ts_phrase prefix = ts_phrase_of("%d.", entry);
         for (; at < settings.count && ts_starts_with(settings.items[at].key, prefix.text); at++) {
             const ts_setting *setting = &settings.items[at];
@@ -115,22 +133,27 @@ static tilesim_status add_entries(converter *state, const char *path, tilesim_er
             if (ts_starts_with(key, "params."))
                 TS_TRY(set_cell(state, key + strlen("params."), setting->value, error));
             else if (setting != kernel && setting != workload)
-                return TS_BAD(setting->where, "unknown key '%s'; use kernel, workload and params", key);
+                return TS_BAD(setting->where, "unknown key '%s'; use kernel, workload and params",
+                              key);
         }
     }
     return TILESIM_OK;
 }
 
 /* A workload is relative to where it was named, not to the profile. */
-static tilesim_status anchor_workloads(converter *state, const char *named_in, tilesim_error **error) {
+static tilesim_status anchor_workloads(converter *state, const char *named_in,
+                                       tilesim_error **error) {
     const char *slash = named_in ? strrchr(named_in, '/') : NULL;
     int column = ts_table_column(&state->made, "workload");
-    for (state->row = state->made.rows; state->row < state->made.rows + state->made.row_count; state->row++) {
+    for (state->row = state->made.rows; state->row < state->made.rows + state->made.row_count;
+         state->row++) {
         const char *name = ts_cell(state->row, column);
         ts_text path = {0};
-        ts_printf(&path, "%.*s%s", slash && *name != '/' ? (int)(slash + 1 - named_in) : 0, slash ? named_in : "", name);
+        ts_printf(&path, "%.*s%s", slash && *name != '/' ? (int)(slash + 1 - named_in) : 0,
+                  slash ? named_in : "", name);
         char *whole = path.failed ? NULL : realpath(path.data, NULL);
-        tilesim_status status = whole && !ts_is_folder(whole) ? set_cell(state, "workload", whole, error) : TILESIM_OK;
+        tilesim_status status =
+            whole && !ts_is_folder(whole) ? set_cell(state, "workload", whole, error) : TILESIM_OK;
         free(whole);
         ts_text_release(&path);
         TS_TRY(status);
@@ -138,14 +161,20 @@ static tilesim_status anchor_workloads(converter *state, const char *named_in, t
     return TILESIM_OK;
 }
 
-tilesim_status ts_profile_to_table(ts_arena *arena, const tilesim_options *options, ts_table *table, tilesim_error **error) {
-    converter state = {.arena = arena, .profile = table, .made = {.source = table->source, .header = {.line = table->header.line}}};
+tilesim_status ts_profile_to_table(ts_arena *arena, const tilesim_options *options, ts_table *table,
+                                   tilesim_error **error) {
+    converter state = {.arena = arena,
+                       .profile = table,
+                       .made = {.source = table->source, .header = {.line = table->header.line}}};
     if (options->texts[TS_OPTION_ENTRIES]) {
         TS_TRY(add_entries(&state, options->texts[TS_OPTION_ENTRIES], error));
     } else {
-        TS_TRY(add_entry(&state, options->texts[TS_OPTION_KERNEL], options->texts[TS_OPTION_WORKLOAD], ts_row_where(table, &table->header), error));
+        TS_TRY(add_entry(&state, options->texts[TS_OPTION_KERNEL],
+                         options->texts[TS_OPTION_WORKLOAD], ts_row_where(table, &table->header),
+                         error));
         for (int i = 0; i < options->definitions.count; i++)
-            TS_TRY(set_cell(&state, options->definitions.items[i].name, options->definitions.items[i].value, error));
+            TS_TRY(set_cell(&state, options->definitions.items[i].name,
+                            options->definitions.items[i].value, error));
     }
     TS_TRY(anchor_workloads(&state, options->texts[TS_OPTION_ENTRIES], error));
     *table = state.made;

@@ -10,7 +10,8 @@
 
 static bool read_numbers(const char *rank, const char *size, ts_shard *shard) {
     double i, n;
-    if (!rank || !size || !ts_parse_number(rank, &i) || !ts_parse_number(size, &n) || i < 0 || i > n || n < 1 || n > 1e9)
+    if (!rank || !size || !ts_parse_number(rank, &i) || !ts_parse_number(size, &n) || i < 0 ||
+        i > n || n < 1 || n > 1e9)
         return false;
     shard->size = (int64_t)n;
     shard->rank = (int64_t)i % shard->size;
@@ -19,8 +20,9 @@ static bool read_numbers(const char *rank, const char *size, ts_shard *shard) {
 
 tilesim_status ts_shard_parse(const char *text, ts_shard *shard, tilesim_error **error) {
     /* MPI first: under Slurm, mpirun's ranks all inherit one task's variables. */
-    static const char *const variables[][2] = {
-        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, {"PMI_RANK", "PMI_SIZE"}, {"SLURM_PROCID", "SLURM_NTASKS"}};
+    static const char *const variables[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                               {"PMI_RANK", "PMI_SIZE"},
+                                               {"SLURM_PROCID", "SLURM_NTASKS"}};
     *shard = (ts_shard){.size = 1, .automatic = text && ts_equal(text, "auto")};
     if (!text)
         return TILESIM_OK;
@@ -28,16 +30,20 @@ tilesim_status ts_shard_parse(const char *text, ts_shard *shard, tilesim_error *
         if (read_numbers(getenv(variables[i][0]), getenv(variables[i][1]), shard))
             return TILESIM_OK;
     if (shard->automatic)
-        return TS_BAD(TS_NOWHERE, "shard auto found no rank from MPI or Slurm; start it with mpirun or srun, or give I/N");
+        return TS_BAD(TS_NOWHERE, "shard auto found no rank from MPI or Slurm; start it with "
+                                  "mpirun or srun, or give I/N");
     const char *slash = strchr(text, '/');
-    if (!slash || !read_numbers(ts_phrase_of("%.*s", (int)(slash - text), text).text, slash + 1, shard))
+    if (!slash ||
+        !read_numbers(ts_phrase_of("%.*s", (int)(slash - text), text).text, slash + 1, shard))
         return TS_BAD(TS_NOWHERE, "shard is '%s'; give I/N with I from 0 to N - 1, or auto", text);
     return TILESIM_OK;
 }
 
 static tilesim_status fail(const ts_line_file *file, tilesim_status status, tilesim_error **error) {
-    return TS_FAIL(status, ((ts_where){file->path.data, 0}), "cannot write it: %s; %s", strerror(errno),
-                   status == TILESIM_SYSTEM ? "make room, then go on with --resume" : "name a file in a folder that exists and is writable");
+    return TS_FAIL(
+        status, ((ts_where){file->path.data, 0}), "cannot write it: %s; %s", strerror(errno),
+        status == TILESIM_SYSTEM ? "make room, then go on with --resume"
+                                 : "name a file in a folder that exists and is writable");
 }
 
 static tilesim_status scan(ts_line_file *file, tilesim_error **error) {
@@ -60,7 +66,8 @@ static tilesim_status scan(ts_line_file *file, tilesim_error **error) {
     return failed ? TS_NO_MEMORY() : got < 0 ? fail(file, TILESIM_SYSTEM, error) : TILESIM_OK;
 }
 
-tilesim_status ts_line_file_open(ts_line_file *file, const char *path, ts_shard shard, bool resumes, tilesim_error **error) {
+tilesim_status ts_line_file_open(ts_line_file *file, const char *path, ts_shard shard, bool resumes,
+                                 tilesim_error **error) {
     *file = (ts_line_file){.descriptor = -1};
     const char *dot = strrchr(path, '.');
     size_t stem = dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path);
@@ -70,7 +77,8 @@ tilesim_status ts_line_file_open(ts_line_file *file, const char *path, ts_shard 
     ts_puts(&file->path, path + stem);
     if (file->path.failed)
         return TS_NO_MEMORY();
-    file->descriptor = open(file->path.data, (resumes ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    file->descriptor =
+        open(file->path.data, (resumes ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     struct stat about;
     if (file->descriptor < 0 || fstat(file->descriptor, &about) != 0)
         return fail(file, TILESIM_BAD_INPUT, error);

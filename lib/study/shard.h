@@ -22,7 +22,8 @@ typedef struct {
 } ts_line_file;
 
 /* Reads what is there and changes nothing. An automatic shard gets a file of its own. */
-tilesim_status ts_line_file_open(ts_line_file *file, const char *path, ts_shard shard, bool resumes, tilesim_error **error);
+tilesim_status ts_line_file_open(ts_line_file *file, const char *path, ts_shard shard, bool resumes,
+                                 tilesim_error **error);
 /* The first call drops whatever lies beyond the whole lines that are being resumed. */
 tilesim_status ts_line_file_add(ts_line_file *file, const char *line, tilesim_error **error);
 void ts_line_file_close(ts_line_file *file);

@@ -14,7 +14,8 @@ double ts_quantile(double *values, int count, double share) {
     qsort(values, (size_t)count, sizeof *values, compare_values);
     double position = share * (count - 1);
     int below = (int)position;
-    return values[below] + (position - below) * (values[TS_MIN(below + 1, count - 1)] - values[below]);
+    return values[below] +
+           (position - below) * (values[TS_MIN(below + 1, count - 1)] - values[below]);
 }
 
 double ts_kendall_tau(const double *a, const double *b, int count) {
@@ -29,8 +30,10 @@ double ts_kendall_tau(const double *a, const double *b, int count) {
     return untied_a && untied_b ? agreement / sqrt(untied_a * untied_b) : NAN;
 }
 
-/* The chance of a U of at most `u`: the coefficients of a Gaussian binomial, built factor by factor. */
-static tilesim_status exact_tail(ts_arena *arena, int small, int large, int u, double *tail, tilesim_error **error) {
+/* The chance of a U of at most `u`: the coefficients of a Gaussian binomial, built factor by
+ * factor. */
+static tilesim_status exact_tail(ts_arena *arena, int small, int large, int u, double *tail,
+                                 tilesim_error **error) {
     double *ways, all = 1;
     TS_NEW(arena, ways, u + 1);
     ways[0] = 1;
@@ -47,12 +50,13 @@ static tilesim_status exact_tail(ts_arena *arena, int small, int large, int u, d
     return TILESIM_OK;
 }
 
-tilesim_status ts_mann_whitney(ts_arena *arena, const double *a, int a_count, const double *b, int b_count,
-                               double *u, double *p, tilesim_error **error) {
+tilesim_status ts_mann_whitney(ts_arena *arena, const double *a, int a_count, const double *b,
+                               int b_count, double *u, double *p, tilesim_error **error) {
     double ties = 0, pairs = (double)a_count * b_count, n = a_count + b_count, tail;
     *u = 0;
     for (int i = 0, j = 0; i < a_count || j < b_count;) {
-        double value = j == b_count || (i < a_count && a[i] < b[j]) ? a[i] : b[j], in_a = 0, in_b = 0;
+        double value = j == b_count || (i < a_count && a[i] < b[j]) ? a[i] : b[j], in_a = 0,
+               in_b = 0;
         for (; i < a_count && a[i] == value; i++)
             in_a++;
         for (; j < b_count && b[j] == value; j++)
@@ -62,18 +66,20 @@ tilesim_status ts_mann_whitney(ts_arena *arena, const double *a, int a_count, co
     }
     double lesser = fmin(*u, pairs - *u), variance = pairs / 12 * (n + 1 - ties / (n * (n - 1)));
     if (TS_MIN(a_count, b_count) <= 8 && !ties)
-        TS_TRY(exact_tail(arena, TS_MIN(a_count, b_count), TS_MAX(a_count, b_count), (int)lesser, &tail, error));
+        TS_TRY(exact_tail(arena, TS_MIN(a_count, b_count), TS_MAX(a_count, b_count), (int)lesser,
+                          &tail, error));
     else
         tail = variance > 0 ? erfc((pairs / 2 - lesser - 0.5) / sqrt(2 * variance)) / 2 : 1;
     *p = fmin(2 * tail, 1);
     return TILESIM_OK;
 }
 
-tilesim_status ts_adjust_p_values(ts_arena *arena, const double *p, int count, double *adjusted, tilesim_error **error) {
+tilesim_status ts_adjust_p_values(ts_arena *arena, const double *p, int count, double *adjusted,
+                                  tilesim_error **error) {
     struct {
         double p; /* first, for compare_values */
         int position;
-    } *tests;
+    } * tests;
     int tested = 0;
     TS_NEW(arena, tests, count);
     for (int i = 0; i < count; i++) {

@@ -25,21 +25,26 @@ typedef struct {
     json_t *window[TS_JOB_WINDOW];
 } sweeper;
 
-static const char *const result_columns[] = {"time_us", "cycles", "speedup", "clock_mhz", "flops", "tflops_per_s", "dram_read_bytes",
-                                             "dram_write_bytes", "energy_j", "bottleneck", "choices", "status", "reason"};
+static const char *const result_columns[] = {
+    "time_us",         "cycles",           "speedup",  "clock_mhz",  "flops",   "tflops_per_s",
+    "dram_read_bytes", "dram_write_bytes", "energy_j", "bottleneck", "choices", "status",
+    "reason"};
 
 /* `changed` is NULL if no axis is of the GPU. */
-static tilesim_status apply(ts_arena *arena, const ts_sweep_axis *axis, const char *value, ts_request *request,
-                            tilesim_arch *changed, tilesim_error **error) {
+static tilesim_status apply(ts_arena *arena, const ts_sweep_axis *axis, const char *value,
+                            ts_request *request, tilesim_arch *changed, tilesim_error **error) {
     return axis->of_arch ? tilesim_arch_set(changed, axis->name, value, error)
                          : ts_request_define(arena, request, axis->name, value, TS_NOWHERE, error);
 }
 
-static tilesim_status simulate(const sweeper *state, ts_arena *arena, int64_t point, tilesim_result **result, tilesim_error **error) {
+static tilesim_status simulate(const sweeper *state, ts_arena *arena, int64_t point,
+                               tilesim_result **result, tilesim_error **error) {
     ts_request request;
     tilesim_arch *arch = NULL;
-    TS_TRY(ts_request_copy(arena, &state->request, &request, state->options->overrides.count ? &arch : NULL, error));
-    for (const ts_sweep_axis *axis = state->space.axes; axis < state->space.axes + state->space.count; axis++) {
+    TS_TRY(ts_request_copy(arena, &state->request, &request,
+                           state->options->overrides.count ? &arch : NULL, error));
+    for (const ts_sweep_axis *axis = state->space.axes;
+         axis < state->space.axes + state->space.count; axis++) {
         ts_phrase buffer;
         TS_TRY(apply(arena, axis, ts_sweep_value(axis, point, &buffer), &request, arch, error));
     }
@@ -48,25 +53,37 @@ static tilesim_status simulate(const sweeper *state, ts_arena *arena, int64_t po
 
 static void put_result(ts_doc row, const sweeper *state, const tilesim_result *result) {
     double time_us = tilesim_result_time_us(result), flops = tilesim_result_flops(result);
-    double values[] = {time_us, tilesim_result_cycles(result), (state->base_us ? state->base_us : time_us) / time_us,
-                       tilesim_result_clock_mhz(result), flops, flops / time_us / 1e6, tilesim_result_dram_read_bytes(result),
-                       tilesim_result_dram_write_bytes(result), tilesim_result_energy_j(result)};
+    double values[] = {time_us,
+                       tilesim_result_cycles(result),
+                       (state->base_us ? state->base_us : time_us) / time_us,
+                       tilesim_result_clock_mhz(result),
+                       flops,
+                       flops / time_us / 1e6,
+                       tilesim_result_dram_read_bytes(result),
+                       tilesim_result_dram_write_bytes(result),
+                       tilesim_result_energy_j(result)};
     for (int i = 0; i < TS_COUNT(values); i++)
         ts_put_number(row, result_columns[i], values[i]);
     ts_put_text(row, "bottleneck", tilesim_result_bottleneck(result));
     ts_doc choices = ts_put_object(row, "choices");
-    for (int l = -1; l < (result->graph->launches ? TS_MIN(result->pass.launch_count, 16) : 0); l++) {
+    for (int l = -1; l < (result->graph->launches ? TS_MIN(result->pass.launch_count, 16) : 0);
+         l++) {
         const ts_launch *launch = l < 0 ? NULL : &result->pass.launches[l];
         const tilesim_graph *graph = launch ? launch->kernel->graph : result->graph;
         for (int i = 0; i < graph->param_count; i++)
-            if (graph->symbols[i].choice_count && (!launch || result->pass.launch_count == 1 || !graph->symbols[i].value))
-                ts_put_constant(choices, ts_phrase_of("%s%s%s", launch ? launch->name : "", launch ? "/" : "", graph->symbols[i].name).text,
+            if (graph->symbols[i].choice_count &&
+                (!launch || result->pass.launch_count == 1 || !graph->symbols[i].value))
+                ts_put_constant(choices,
+                                ts_phrase_of("%s%s%s", launch ? launch->name : "",
+                                             launch ? "/" : "", graph->symbols[i].name)
+                                    .text,
                                 (launch ? launch->kernel->scope.values : result->pass.params)[i]);
     }
     ts_put_text(row, "status", "ok");
 }
 
-static tilesim_status make_row(const sweeper *state, int64_t point, json_t **json, tilesim_error **error) {
+static tilesim_status make_row(const sweeper *state, int64_t point, json_t **json,
+                               tilesim_error **error) {
     ts_arena arena = {0};
     tilesim_result *result = NULL;
     tilesim_error *why = NULL;
@@ -77,9 +94,10 @@ static tilesim_status make_row(const sweeper *state, int64_t point, json_t **jso
         return status;
     }
     bool failed = false;
-    ts_doc row = {*json = json_object(), &failed};
+    ts_doc row = { *json = json_object(), &failed};
     ts_put_number(row, "point", (double)point);
-    for (const ts_sweep_axis *axis = state->space.axes; axis < state->space.axes + state->space.count; axis++) {
+    for (const ts_sweep_axis *axis = state->space.axes;
+         axis < state->space.axes + state->space.count; axis++) {
         ts_phrase buffer;
         const char *value = ts_sweep_value(axis, point, &buffer);
         double number;
@@ -104,7 +122,9 @@ static tilesim_status make_row(const sweeper *state, int64_t point, json_t **jso
     return failed ? TS_NO_MEMORY() : TILESIM_OK;
 }
 
-static bool writes_json(const sweeper *state) { return state->options->numbers[TS_OPTION_JSON]; }
+static bool writes_json(const sweeper *state) {
+    return state->options->numbers[TS_OPTION_JSON];
+}
 
 static void print_line(const sweeper *state, const json_t *row, ts_text *line) {
     if (writes_json(state)) {
@@ -124,12 +144,16 @@ static tilesim_status emit(sweeper *state, const json_t *row, tilesim_error **er
     else if (state->file.path.data)
         status = ts_line_file_add(&state->file, line.data, error);
     else if (state->on_line && state->on_line(state->context, line.data))
-        status = TS_FAIL(TILESIM_SYSTEM, TS_NOWHERE, "cannot write a row: the output is closed or full; write to a file with room");
+        status =
+            TS_FAIL(TILESIM_SYSTEM, TS_NOWHERE,
+                    "cannot write a row: the output is closed or full; write to a file with room");
     ts_text_release(&line);
     return status;
 }
 
-static int64_t point_of(const sweeper *state, int64_t job) { return (state->first_job + job) * state->shard.size + state->shard.rank; }
+static int64_t point_of(const sweeper *state, int64_t job) {
+    return (state->first_job + job) * state->shard.size + state->shard.rank;
+}
 
 static tilesim_status run_point(void *context, int64_t job, tilesim_error **error) {
     sweeper *state = context;
@@ -150,14 +174,17 @@ static tilesim_status deliver_point(void *context, int64_t job, tilesim_error **
 }
 
 /* A misspelt name or a malformed value is the caller's mistake, not an infeasible point. */
-static tilesim_status add_axis(sweeper *state, const ts_assignment *given, bool of_arch, tilesim_error **error) {
-    TS_TRY(ts_sweep_add_axis(&state->arena, &state->space, given->name, given->value, of_arch, error));
+static tilesim_status add_axis(sweeper *state, const ts_assignment *given, bool of_arch,
+                               tilesim_error **error) {
+    TS_TRY(
+        ts_sweep_add_axis(&state->arena, &state->space, given->name, given->value, of_arch, error));
     const ts_sweep_axis *axis = &state->space.axes[state->space.count - 1];
     ts_put_text(state->columns, NULL, given->name);
     tilesim_arch arch = *state->request.arch;
     for (int64_t run = 0, first = 0; run < axis->run_count; first += axis->runs[run++].count) {
         ts_phrase buffer;
-        TS_TRY(apply(&state->arena, axis, ts_sweep_value(axis, first, &buffer), &state->request, &arch, error));
+        TS_TRY(apply(&state->arena, axis, ts_sweep_value(axis, first, &buffer), &state->request,
+                     &arch, error));
     }
     return TILESIM_OK;
 }
@@ -168,7 +195,9 @@ static tilesim_status run_base(sweeper *state, tilesim_error **error) {
     if (state->options->numbers[TS_OPTION_HOLD_CHOICES])
         state->request.choices = &state->choices;
     json_t **row = state->window;
-    for (int64_t point = 0; point < TS_MIN(state->space.points, MOST_TRIED_AS_BASE) && !(state->base_us > 0); point++) {
+    for (int64_t point = 0;
+         point < TS_MIN(state->space.points, MOST_TRIED_AS_BASE) && !(state->base_us > 0);
+         point++) {
         state->choices.count = 0;
         state->choices.entries = NULL;
         json_decref(*row);
@@ -186,13 +215,16 @@ static tilesim_status check_resumed(sweeper *state, tilesim_error **error) {
     json_t *row = NULL;
     state->first_job = state->file.lines - !writes_json(state);
     bool same = !state->first_job || point_of(state, -1) < state->space.points;
-    tilesim_status status = state->first_job && same ? make_row(state, point_of(state, -1), &row, error) : TILESIM_OK;
+    tilesim_status status =
+        state->first_job && same ? make_row(state, point_of(state, -1), &row, error) : TILESIM_OK;
     print_line(state, row, &expected);
     same &= ts_equal(ts_text_string(&expected), ts_text_string(&state->file.last_line));
     if (status == TILESIM_OK && !same)
-        status = expected.failed ? TS_NO_MEMORY()
-                                 : TS_BAD(((ts_where){state->file.path.data, (int)state->file.lines}), "these rows are of another "
-                                          "sweep; resume with the same arguments, or write to a new file");
+        status = expected.failed
+                     ? TS_NO_MEMORY()
+                     : TS_BAD(((ts_where){state->file.path.data, (int)state->file.lines}),
+                              "these rows are of another "
+                              "sweep; resume with the same arguments, or write to a new file");
     json_decref(row);
     ts_text_release(&expected);
     return status;
@@ -216,9 +248,11 @@ static tilesim_status sweep(sweeper *state, ts_doc doc, tilesim_error **error) {
     TS_NEED(!*doc.failed);
     TS_TRY(ts_shard_parse(options->texts[TS_OPTION_SHARD], &state->shard, error));
     if (options->numbers[TS_OPTION_RESUME] && !path)
-        return TS_BAD(TS_NOWHERE, "there is nothing to resume from; name the sweep's file with --output");
+        return TS_BAD(TS_NOWHERE,
+                      "there is nothing to resume from; name the sweep's file with --output");
     if (path && !ts_equal(path, "-"))
-        TS_TRY(ts_line_file_open(&state->file, path, state->shard, options->numbers[TS_OPTION_RESUME], error));
+        TS_TRY(ts_line_file_open(&state->file, path, state->shard,
+                                 options->numbers[TS_OPTION_RESUME], error));
     TS_TRY(run_base(state, error));
     bool shares_stream = !state->file.path.data && state->shard.automatic && state->shard.rank;
     if (state->file.lines)
@@ -234,10 +268,14 @@ static tilesim_status sweep(sweeper *state, ts_doc doc, tilesim_error **error) {
     return ts_run_jobs(options, &jobs, error);
 }
 
-tilesim_status tilesim_sweep(const tilesim_graph *graph, const tilesim_arch *arch, const tilesim_options *options,
+tilesim_status tilesim_sweep(const tilesim_graph *graph, const tilesim_arch *arch,
+                             const tilesim_options *options,
                              int (*on_line)(void *context, const char *line), void *context,
                              tilesim_report **report, tilesim_error **error) {
-    sweeper state = {.options = ts_options_or_defaults(options), .space = {.points = 1}, .on_line = on_line, .context = context};
+    sweeper state = {.options = ts_options_or_defaults(options),
+                     .space = {.points = 1},
+                     .on_line = on_line,
+                     .context = context};
     tilesim_report *made;
     ts_doc doc;
     tilesim_status status = ts_report_begin("sweep", &made, &doc, error);

@@ -16,13 +16,16 @@ typedef struct {
     tilesim_error **error;
 } reader;
 
-static tilesim_status add_cell(reader *in, const char *bytes, size_t length, tilesim_error **error) {
+static tilesim_status add_cell(reader *in, const char *bytes, size_t length,
+                               tilesim_error **error) {
     char *cell;
     TS_NEED(cell = ts_strndup(in->arena, bytes ? bytes : "", length));
     cell = ts_trim(cell);
-    cell += cell[0] == '\'' && cell[1] && strchr("=+-@", cell[1]); /* a spreadsheet's mark for text */
+    cell +=
+        cell[0] == '\'' && cell[1] && strchr("=+-@", cell[1]); /* a spreadsheet's mark for text */
     if (in->row.count == MOST_COLUMNS)
-        return TS_BAD(((ts_where){in->table->source.path, in->line}), "over the limit of %d columns; remove some", MOST_COLUMNS);
+        return TS_BAD(((ts_where){in->table->source.path, in->line}),
+                      "over the limit of %d columns; remove some", MOST_COLUMNS);
     in->row.line = in->row.count ? in->row.line : in->line;
     in->filled |= *cell != 0;
     TS_PUSH(in->arena, in->row.cells, in->row.count, cell);
@@ -38,7 +41,8 @@ static tilesim_status end_row(reader *in, tilesim_error **error) {
         row.count--;
     if (!in->table->header.count)
         in->table->header = row;
-    else if (filled && !(row.count == in->table->header.count && row.count > 1 && ts_equal(row.cells[0], in->table->header.cells[0]) &&
+    else if (filled && !(row.count == in->table->header.count && row.count > 1 &&
+                         ts_equal(row.cells[0], in->table->header.cells[0]) &&
                          ts_equal(row.cells[1], in->table->header.cells[1])))
         TS_PUSH(in->arena, in->table->rows, in->table->row_count, row);
     return TILESIM_OK;
@@ -55,7 +59,8 @@ static void on_row(int terminator, void *context) {
     in->status = in->status ? in->status : end_row(in, in->error);
 }
 
-static bool has_landmark(const char *line, size_t length, char delimiter, const char *const *landmarks) {
+static bool has_landmark(const char *line, size_t length, char delimiter,
+                         const char *const *landmarks) {
     for (size_t start = 0, end; start < length; start = end + 1) {
         ts_phrase cell = {{0}};
         size_t kept = 0;
@@ -69,7 +74,8 @@ static bool has_landmark(const char *line, size_t length, char delimiter, const 
     return false;
 }
 
-static const char *find_header(const char *line, const char *const *landmarks, int *number, char *delimiter) {
+static const char *find_header(const char *line, const char *const *landmarks, int *number,
+                               char *delimiter) {
     for (*number = 1; *line && *number <= MOST_TITLE_LINES; ++*number) {
         size_t length = strcspn(line, "\n");
         for (const char *candidate = ",;\t|"; (*delimiter = *candidate); candidate++)
@@ -91,7 +97,9 @@ static bool is_grouped(const char *cell, char mark, char decimal) {
     return !*cell || (*cell == decimal && !cell[1 + strspn(cell + 1, "0123456789")]);
 }
 
-static bool is_numeral(const char *cell) { return ts_is_digit(cell[*cell == '-']) && !cell[strspn(cell, "0123456789.,' eE+-")]; }
+static bool is_numeral(const char *cell) {
+    return ts_is_digit(cell[*cell == '-']) && !cell[strspn(cell, "0123456789.,' eE+-")];
+}
 
 /* One number that only a decimal comma explains settles it for the whole table. */
 static bool uses_decimal_commas(const ts_table *table, char delimiter) {
@@ -99,7 +107,8 @@ static bool uses_decimal_commas(const ts_table *table, char delimiter) {
     for (const ts_row *row = table->rows; row < table->rows + table->row_count; row++)
         for (int i = 0; i < row->count; i++) {
             const char *cell = row->cells[i], *comma = strchr(cell, ',');
-            commas |= is_numeral(cell) && comma && !strchr(comma + 1, ',') && !is_grouped(cell, ',', '.');
+            commas |=
+                is_numeral(cell) && comma && !strchr(comma + 1, ',') && !is_grouped(cell, ',', '.');
             points |= is_numeral(cell) && strchr(cell, '.') && !is_grouped(cell, '.', ',');
         }
     return !points && (commas || delimiter == ';');
@@ -133,26 +142,29 @@ static tilesim_status parse(reader *in, const char *text, char delimiter, tilesi
     TS_TRY(in->status);
     TS_NEED(fed || csv_error(&parser) == CSV_EPARSE || !csv_error(&parser));
     if (!fed)
-        return TS_BAD(((ts_where){in->table->source.path, in->row.count ? in->row.line : in->line}), "a quoted cell never ends; close its quote");
+        return TS_BAD(((ts_where){in->table->source.path, in->row.count ? in->row.line : in->line}),
+                      "a quoted cell never ends; close its quote");
     return TILESIM_OK;
 }
 
-tilesim_status ts_table_read(ts_arena *arena, const char *path, const char *const *landmarks, ts_table *table,
-                             tilesim_error **error) {
+tilesim_status ts_table_read(ts_arena *arena, const char *path, const char *const *landmarks,
+                             ts_table *table, tilesim_error **error) {
     *table = (ts_table){0};
     TS_TRY(ts_source_read(arena, path, &table->source, error));
     reader in = {.arena = arena, .table = table, .error = error};
     char delimiter = ',';
     const char *header = find_header(table->source.text, landmarks, &in.line, &delimiter);
     if (!header)
-        return TS_BAD(((ts_where){table->source.path, 1}), "no header line has a column named %s or %s; add a header that has",
+        return TS_BAD(((ts_where){table->source.path, 1}),
+                      "no header line has a column named %s or %s; add a header that has",
                       landmarks[0], landmarks[1]);
     TS_TRY(parse(&in, header, delimiter, error));
     ts_where where = ts_row_where(table, &table->header);
     for (int i = 0; i < table->header.count; i++)
         for (int j = 0; j < i; j++)
             if (*table->header.cells[i] && ts_equal(table->header.cells[i], table->header.cells[j]))
-                return TS_BAD(where, "the column '%s' appears twice; remove one", table->header.cells[i]);
+                return TS_BAD(where, "the column '%s' appears twice; remove one",
+                              table->header.cells[i]);
     if (!table->row_count)
         return TS_BAD(where, "the table has no rows; add some below the header");
     bool decimal_commas = uses_decimal_commas(table, delimiter);

@@ -18,12 +18,16 @@ typedef struct {
 } ts_table;
 
 /* The header is the first line that has one of the NULL-terminated `landmarks` as a cell. */
-tilesim_status ts_table_read(ts_arena *arena, const char *path, const char *const *landmarks, ts_table *table,
-                             tilesim_error **error);
+tilesim_status ts_table_read(ts_arena *arena, const char *path, const char *const *landmarks,
+                             ts_table *table, tilesim_error **error);
 /* In any letter case; -1 if absent. */
 int ts_table_column(const ts_table *table, const char *name);
 
-static inline const char *ts_cell(const ts_row *row, int column) { return column >= 0 && column < row->count ? row->cells[column] : ""; }
-static inline ts_where ts_row_where(const ts_table *table, const ts_row *row) { return (ts_where){table->source.path, row->line}; }
+static inline const char *ts_cell(const ts_row *row, int column) {
+    return column >= 0 && column < row->count ? row->cells[column] : "";
+}
+static inline ts_where ts_row_where(const ts_table *table, const ts_row *row) {
+    return (ts_where){table->source.path, row->line};
+}
 
 #endif

@@ -32,7 +32,8 @@ typedef struct {
     bool bounding;
 } tuner;
 
-static tilesim_status measure(const tuner *state, ts_arena *arena, trial *each, tilesim_error **error) {
+static tilesim_status measure(const tuner *state, ts_arena *arena, trial *each,
+                              tilesim_error **error) {
     ts_request request;
     tilesim_result *result;
     TS_TRY(ts_request_copy(arena, &state->request, &request, NULL, error));
@@ -64,7 +65,8 @@ static tilesim_status run_trial(void *context, int64_t index, tilesim_error **er
 
 static void count_dropped(tuner *state, trial *each) {
     int at = 0;
-    while (at < state->topic_count && !ts_equal(ts_error_topic(state->topics[at].example), ts_error_topic(each->dropped)))
+    while (at < state->topic_count &&
+           !ts_equal(ts_error_topic(state->topics[at].example), ts_error_topic(each->dropped)))
         at++;
     if (at == state->topic_count && at < MOST_TOPICS)
         state->topics[state->topic_count++].example = each->dropped;
@@ -84,33 +86,43 @@ static tilesim_status take_trial(void *context, int64_t index, tilesim_error **e
     } else {
         TS_PUSH(state->arena, state->ranked, state->ranked_count, *each);
         trial *at = &state->ranked[state->ranked_count - 1];
-        for (; at > state->ranked && (at[-1].time_us > each->time_us ||
-                                      (at[-1].time_us == each->time_us && at[-1].candidate.index > each->candidate.index)); at--)
+        for (; at > state->ranked &&
+               (at[-1].time_us > each->time_us || (at[-1].time_us == each->time_us &&
+                                                   at[-1].candidate.index > each->candidate.index));
+             at--)
             at[0] = at[-1];
         *at = *each;
     }
     return TILESIM_OK;
 }
 
-static int64_t top_of(const tuner *state) { return (int64_t)ts_option_or(state->options, TS_OPTION_TOP, DEFAULT_TOP); }
+static int64_t top_of(const tuner *state) {
+    return (int64_t)ts_option_or(state->options, TS_OPTION_TOP, DEFAULT_TOP);
+}
 
 static tilesim_status rank(tuner *state, tilesim_error **error) {
     TS_TRY(ts_space_make(state->arena, &state->request, true, &state->space, error));
     const tilesim_graph *graph = state->request.graph;
     if (!state->space.dimension_count)
-        return TS_BAD(graph->loops->where, "the search space of %s is empty: no parameter is left with choices; declare "
-                      "some, as in `BM = 128 of 64|128`, and do not fix them all with -D", graph->name);
-    ts_jobs jobs = {.count = state->space.size, .run = run_trial, .deliver = take_trial, .context = state};
+        return TS_BAD(graph->loops->where,
+                      "the search space of %s is empty: no parameter is left with choices; declare "
+                      "some, as in `BM = 128 of 64|128`, and do not fix them all with -D",
+                      graph->name);
+    ts_jobs jobs = {
+        .count = state->space.size, .run = run_trial, .deliver = take_trial, .context = state};
     state->bounding = true;
     TS_TRY(ts_run_jobs(state->options, &jobs, error));
     state->bounding = false;
     ts_sort_candidates(state->feasible, state->feasible_count);
     bool prunes = !state->options->numbers[TS_OPTION_NO_PRUNE];
     for (int64_t next = 0; next < state->feasible_count;) {
-        double bar_us = prunes && state->ranked_count >= top_of(state) ? state->ranked[top_of(state) - 1].time_us : INFINITY;
+        double bar_us = prunes && state->ranked_count >= top_of(state)
+                            ? state->ranked[top_of(state) - 1].time_us
+                            : INFINITY;
         jobs.done_before = next;
         jobs.total = state->feasible_count;
-        for (jobs.count = 0; jobs.count < (prunes ? BATCH : TS_JOB_WINDOW) && next < state->feasible_count; next++)
+        for (jobs.count = 0;
+             jobs.count < (prunes ? BATCH : TS_JOB_WINDOW) && next < state->feasible_count; next++)
             if (state->feasible[next].least_us > bar_us)
                 state->pruned++;
             else
@@ -119,10 +131,13 @@ static tilesim_status rank(tuner *state, tilesim_error **error) {
     }
     if (state->ranked_count)
         return TILESIM_OK;
-    tilesim_status status = *ts_error_topic(state->topics->example) ? TILESIM_DOES_NOT_FIT : TILESIM_BAD_INPUT;
+    tilesim_status status =
+        *ts_error_topic(state->topics->example) ? TILESIM_DOES_NOT_FIT : TILESIM_BAD_INPUT;
     ts_error_pass(error, state->topics->example);
     state->topics->example = NULL;
-    ts_error_add_context(error, graph->loops->where, "the search space is empty: none of the %lld choices can run", (long long)state->space.size);
+    ts_error_add_context(error, graph->loops->where,
+                         "the search space is empty: none of the %lld choices can run",
+                         (long long)state->space.size);
     return status;
 }
 
@@ -145,7 +160,8 @@ static tilesim_status start(ts_arena *arena, const tilesim_graph *graph, const t
 static void put_trial(ts_doc row, const tuner *state, const trial *each) {
     ts_doc params = ts_put_object(row, "params");
     int64_t size = state->space.size;
-    for (const ts_dimension_of_space *dimension = state->space.dimensions; dimension < state->space.dimensions + state->space.dimension_count; dimension++) {
+    for (const ts_dimension_of_space *dimension = state->space.dimensions;
+         dimension < state->space.dimensions + state->space.dimension_count; dimension++) {
         size /= dimension->count;
         ts_put_constant(params, state->request.graph->symbols[dimension->param].name,
                         dimension->values[each->candidate.index / size % dimension->count]);
@@ -178,8 +194,9 @@ static void put_ranking(ts_doc doc, const tuner *state) {
     }
 }
 
-tilesim_status tilesim_tune(const tilesim_graph *graph, const tilesim_arch *arch, const tilesim_options *options,
-                            tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_tune(const tilesim_graph *graph, const tilesim_arch *arch,
+                            const tilesim_options *options, tilesim_report **report,
+                            tilesim_error **error) {
     ts_arena arena = {0};
     ts_doc doc;
     tuner *state = NULL;
@@ -193,14 +210,18 @@ tilesim_status tilesim_tune(const tilesim_graph *graph, const tilesim_arch *arch
     return ts_report_end(status, report, error);
 }
 
-static tilesim_status put_port(ts_doc doc, tuner *source, const tuner *target, tilesim_error **error) {
+static tilesim_status put_port(ts_doc doc, tuner *source, const tuner *target,
+                               tilesim_error **error) {
     ts_put_text(doc, "workload", target->request.graph->name);
     ts_put_text(doc, "from", source->request.arch->name.text);
     ts_put_text(doc, "arch", target->request.arch->name.text);
     put_trial(ts_put_object(doc, "tuned_for_source"), source, source->ranked);
     put_trial(ts_put_object(doc, "retuned"), target, target->ranked);
     trial *carried = source->window;
-    *carried = (trial){.candidate = {.index = source->ranked->candidate.index, .least_us = NAN}, .time_us = NAN, .tflops_per_s = NAN, .bottleneck = -1};
+    *carried = (trial){.candidate = {.index = source->ranked->candidate.index, .least_us = NAN},
+                       .time_us = NAN,
+                       .tflops_per_s = NAN,
+                       .bottleneck = -1};
     source->request.arch = target->request.arch;
     TS_TRY(run_trial(source, 0, error));
     ts_doc row = ts_put_object(doc, "carried");
@@ -214,8 +235,9 @@ static tilesim_status put_port(ts_doc doc, tuner *source, const tuner *target, t
     return TILESIM_OK;
 }
 
-tilesim_status tilesim_port(const tilesim_graph *graph, const tilesim_arch *from, const tilesim_arch *arch,
-                            const tilesim_options *options, tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_port(const tilesim_graph *graph, const tilesim_arch *from,
+                            const tilesim_arch *arch, const tilesim_options *options,
+                            tilesim_report **report, tilesim_error **error) {
     ts_arena arena = {0};
     ts_doc doc;
     tuner *source = NULL, *target = NULL;

@@ -40,14 +40,16 @@ static void put_case(ts_doc row, const ts_cases *cases, const ts_case *each) {
 static bool have_same_choices(const ts_case *a, const ts_case *b) {
     for (int i = 0; i < a->request.graph->param_count; i++) {
         const ts_code *first = a->request.params[i], *second = b->request.params[i];
-        if (first && second ? ts_constant_mix(0, first) != ts_constant_mix(0, second) : first != second)
+        if (first && second ? ts_constant_mix(0, first) != ts_constant_mix(0, second)
+                            : first != second)
             return false;
     }
     return true;
 }
 
 /* Over the problems whose rows differ only in tunable parameters. */
-static tilesim_status put_ranking(ts_arena *arena, ts_doc doc, const ts_case *first, int count, tilesim_error **error) {
+static tilesim_status put_ranking(ts_arena *arena, ts_doc doc, const ts_case *first, int count,
+                                  tilesim_error **error) {
     double *measured, *predicted, taus = 0, regrets = 0, problems = 0;
     bool *seen;
     TS_NEW(arena, measured, count);
@@ -91,7 +93,9 @@ static void put_worst(ts_doc doc, const ts_cases *cases, const ts_case *first, i
             continue;
         }
         int at = WORST_ROWS;
-        for (; at && (!worst[at - 1] || fabs(ts_case_error_percent(worst[at - 1])) < fabs(ts_case_error_percent(each))); at--)
+        for (; at && (!worst[at - 1] || fabs(ts_case_error_percent(worst[at - 1])) <
+                                            fabs(ts_case_error_percent(each)));
+             at--)
             worst[at] = worst[at - 1];
         worst[at] = each;
     }
@@ -99,8 +103,8 @@ static void put_worst(ts_doc doc, const ts_cases *cases, const ts_case *first, i
         put_case(ts_put_object(rows, NULL), cases, worst[i]);
 }
 
-static tilesim_status put_table(ts_cases *cases, ts_doc doc, const ts_case *first, const tilesim_options *options,
-                                tilesim_error **error) {
+static tilesim_status put_table(ts_cases *cases, ts_doc doc, const ts_case *first,
+                                const tilesim_options *options, tilesim_error **error) {
     const ts_table *table = &cases->tables[first->table];
     double *sizes, total = 0, signed_total = 0;
     int scored = 0;
@@ -123,18 +127,24 @@ static tilesim_status put_table(ts_cases *cases, ts_doc doc, const ts_case *firs
         ts_put_text(doc, "method", ts_cell(table->rows, ts_table_column(table, "note_method")));
     ts_doc failures = ts_put_array(doc, "failed_gates");
     if (mape > ts_option_or(options, TS_OPTION_MAX_MAPE, INFINITY))
-        ts_put_format(failures, NULL, "MAPE %.2f%% is over the gate of %g%%", mape, options->numbers[TS_OPTION_MAX_MAPE]);
+        ts_put_format(failures, NULL, "MAPE %.2f%% is over the gate of %g%%", mape,
+                      options->numbers[TS_OPTION_MAX_MAPE]);
     if (largest > ts_option_or(options, TS_OPTION_MAX_ERROR, INFINITY))
-        ts_put_format(failures, NULL, "the worst row's %.2f%% is over the gate of %g%%", largest, options->numbers[TS_OPTION_MAX_ERROR]);
-    if (scored < table->row_count && (options->texts[TS_OPTION_MAX_MAPE] || options->texts[TS_OPTION_MAX_ERROR]))
-        ts_put_format(failures, NULL, "%d of %d rows could not be scored", table->row_count - scored, table->row_count);
+        ts_put_format(failures, NULL, "the worst row's %.2f%% is over the gate of %g%%", largest,
+                      options->numbers[TS_OPTION_MAX_ERROR]);
+    if (scored < table->row_count &&
+        (options->texts[TS_OPTION_MAX_MAPE] || options->texts[TS_OPTION_MAX_ERROR]))
+        ts_put_format(failures, NULL, "%d of %d rows could not be scored",
+                      table->row_count - scored, table->row_count);
     ts_put_flag(doc, "passed", !json_array_size(failures.json));
     put_worst(doc, cases, first, table->row_count);
     return TILESIM_OK;
 }
 
-static tilesim_status validate(ts_cases *cases, ts_doc doc, const tilesim_options *options, tilesim_error **error) {
-    TS_TRY(ts_run_jobs(options, &(ts_jobs){.count = cases->count, .run = predict, .context = cases}, error));
+static tilesim_status validate(ts_cases *cases, ts_doc doc, const tilesim_options *options,
+                               tilesim_error **error) {
+    TS_TRY(ts_run_jobs(options, &(ts_jobs){.count = cases->count, .run = predict, .context = cases},
+                       error));
     TS_TRY(ts_cases_require_one(cases, error));
     bool passed = true;
     double mapes = 0;
@@ -153,8 +163,9 @@ static tilesim_status validate(ts_cases *cases, ts_doc doc, const tilesim_option
     return TILESIM_OK;
 }
 
-tilesim_status tilesim_validate(const char *const *tables, const tilesim_arch *arch, const tilesim_options *options,
-                                tilesim_report **report, tilesim_error **error) {
+tilesim_status tilesim_validate(const char *const *tables, const tilesim_arch *arch,
+                                const tilesim_options *options, tilesim_report **report,
+                                tilesim_error **error) {
     ts_cases cases = {0};
     ts_doc doc;
     options = ts_options_or_defaults(options);

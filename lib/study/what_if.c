@@ -46,7 +46,8 @@ typedef struct {
 } study;
 
 /* The trial keeps the run's own choices, so that it shows one change alone. */
-static tilesim_status add_trial(study *state, ts_phrase label, tilesim_arch **arch, tilesim_error **error) {
+static tilesim_status add_trial(study *state, ts_phrase label, tilesim_arch **arch,
+                                tilesim_error **error) {
     const tilesim_result *result = state->result;
     trial added = {.label = label, .position = state->count};
     TS_TRY(ts_request_copy(&state->arena, &result->request, &added.request, arch, error));
@@ -62,11 +63,14 @@ static tilesim_status add_resources(study *state, tilesim_error **error) {
     for (const struct change *change = changes; change < changes + TS_COUNT(changes); change++) {
         bool used = false;
         for (int key = (int)change->first; key <= (int)change->last; key++)
-            used |= ts_usage_covers(&result->pass.usage, &result->arch, ts_keys[key].name) && ts_arch_number(&result->arch, (ts_key)key);
+            used |= ts_usage_covers(&result->pass.usage, &result->arch, ts_keys[key].name) &&
+                    ts_arch_number(&result->arch, (ts_key)key);
         tilesim_arch *arch;
         if (!used)
             continue;
-        TS_TRY(add_trial(state, ts_phrase_of("%s %s", change->name, change->factor > 1 ? "doubled" : "halved"), &arch, error));
+        TS_TRY(add_trial(
+            state, ts_phrase_of("%s %s", change->name, change->factor > 1 ? "doubled" : "halved"),
+            &arch, error));
         for (int key = (int)change->first; key <= (int)change->last; key++)
             arch->values[key].value *= change->factor;
     }
@@ -77,9 +81,11 @@ static bool is_neighbour(const ts_dimension_of_space *dimension, int at, const t
     const ts_code *value = dimension->values[at];
     if (ts_constant_mix(0, value) == ts_constant_mix(0, now))
         return false;
-    for (int i = 0; i < dimension->count && now->type == TS_INTEGER && value->type == TS_INTEGER; i++) {
+    for (int i = 0; i < dimension->count && now->type == TS_INTEGER && value->type == TS_INTEGER;
+         i++) {
         int64_t other = dimension->values[i]->range.low;
-        if (other > TS_MIN(value->range.low, now->range.low) && other < TS_MAX(value->range.low, now->range.low))
+        if (other > TS_MIN(value->range.low, now->range.low) &&
+            other < TS_MAX(value->range.low, now->range.low))
             return false;
     }
     return true;
@@ -93,13 +99,15 @@ static tilesim_status add_neighbours(study *state, tilesim_error **error) {
     for (int i = 0; i < result->graph->param_count; i++)
         open.params[i] = result->graph->symbols[i].choice_count ? NULL : result->pass.params[i];
     TS_TRY(ts_space_make(&state->arena, &open, true, &space, error));
-    for (const ts_dimension_of_space *dimension = space.dimensions; dimension < space.dimensions + space.dimension_count; dimension++)
+    for (const ts_dimension_of_space *dimension = space.dimensions;
+         dimension < space.dimensions + space.dimension_count; dimension++)
         for (int i = 0; i < dimension->count; i++) {
             if (!is_neighbour(dimension, i, result->pass.params[dimension->param]))
                 continue;
             ts_text value = {0};
             ts_constant_print(&value, dimension->values[i]);
-            ts_phrase label = ts_phrase_of("%s = %s", result->graph->symbols[dimension->param].name, ts_text_string(&value));
+            ts_phrase label = ts_phrase_of("%s = %s", result->graph->symbols[dimension->param].name,
+                                           ts_text_string(&value));
             ts_text_release(&value);
             TS_TRY(add_trial(state, label, NULL, error));
             state->trials[state->count - 1].request.params[dimension->param] = dimension->values[i];
@@ -109,18 +117,23 @@ static tilesim_status add_neighbours(study *state, tilesim_error **error) {
 
 static tilesim_status run_trial(void *context, int64_t index, tilesim_error **error) {
     trial *each = &((study *)context)->trials[index];
-    return ts_run_time_us(&each->request, &each->time_us, NULL) == TILESIM_NO_MEMORY ? TS_NO_MEMORY() : TILESIM_OK;
+    return ts_run_time_us(&each->request, &each->time_us, NULL) == TILESIM_NO_MEMORY
+               ? TS_NO_MEMORY()
+               : TILESIM_OK;
 }
 
 static int compare_trials(const void *left, const void *right) {
     const trial *a = left, *b = right;
-    return a->time_us != b->time_us ? (a->time_us > b->time_us) - (a->time_us < b->time_us) : a->position - b->position;
+    return a->time_us != b->time_us ? (a->time_us > b->time_us) - (a->time_us < b->time_us)
+                                    : a->position - b->position;
 }
 
 static tilesim_status run_study(study *state, ts_doc rows, tilesim_error **error) {
     TS_TRY(add_resources(state, error));
     TS_TRY(add_neighbours(state, error));
-    TS_TRY(ts_run_jobs(ts_options_or_defaults(NULL), &(ts_jobs){.count = state->count, .run = run_trial, .context = state}, error));
+    TS_TRY(ts_run_jobs(ts_options_or_defaults(NULL),
+                       &(ts_jobs){.count = state->count, .run = run_trial, .context = state},
+                       error));
     if (state->count)
         qsort(state->trials, (size_t)state->count, sizeof *state->trials, compare_trials);
     for (const trial *each = state->trials; each < state->trials + state->count; each++) {

@@ -11,33 +11,54 @@ static double key_of(const char *yaml, const char *key) {
 }
 
 static const char *const spellings[] = {
-    "base: h100\ndram: {bandwidth: 4 TB/s}", "base: h100.yaml\ndram:\n  bandwidth: 4TB/s\n", "{base: h100, dram.bandwidth: 4e12 B/s}",
-    "\xEF\xBB\xBF---\r\nbase: h100\r\ndram:\r\n  bandwidth: \"4000 GB/s\"\r\n", "base: h100\nl2: {bandwidth: &b 4 TB/s}\ndram: {bandwidth: *b}",
-    "base: h100\nfabric: &f {bandwidth: 4 TB/s}\ndram: {<<: *f, latency: 1 us}", "base: h100\nfabric: &f {bandwidth: 1 TB/s}\ndram: {<<: *f, bandwidth: 4 TB/s}"};
+    "base: h100\ndram: {bandwidth: 4 TB/s}",
+    "base: h100.yaml\ndram:\n  bandwidth: 4TB/s\n",
+    "{base: h100, dram.bandwidth: 4e12 B/s}",
+    "\xEF\xBB\xBF---\r\nbase: h100\r\ndram:\r\n  bandwidth: \"4000 GB/s\"\r\n",
+    "base: h100\nl2: {bandwidth: &b 4 TB/s}\ndram: {bandwidth: *b}",
+    "base: h100\nfabric: &f {bandwidth: 4 TB/s}\ndram: {<<: *f, latency: 1 us}",
+    "base: h100\nfabric: &f {bandwidth: 1 TB/s}\ndram: {<<: *f, bandwidth: 4 TB/s}"};
 
-START_TEST(spellings_agree) { ck_assert_double_eq(key_of(spellings[_i], "dram.bandwidth"), 4e12); }
+START_TEST(spellings_agree) {
+    ck_assert_double_eq(key_of(spellings[_i], "dram.bandwidth"), 4e12);
+}
 
 START_TEST(units_and_base) {
     ck_assert_double_eq(key_of("base: h200", "l2.size"), 50 * 1048576.0);
     ck_assert_double_eq(key_of("base: h100\nl2: {size: 50 MB}", "l2.size"), 5e7);
-    ck_assert_double_eq_tol(key_of("base: h100\nsm: {clock: 2 GHz}\nl2: {latency: 200 cycles}", "l2.latency"), 1e-7, 1e-15);
+    ck_assert_double_eq_tol(
+        key_of("base: h100\nsm: {clock: 2 GHz}\nl2: {latency: 200 cycles}", "l2.latency"), 1e-7,
+        1e-15);
     ck_assert_double_eq(key_of("base: h100\nops: {gelu: {fma: 7}}", "ops.gelu.fma"), 7);
 }
 
 static const char *const mistakes[][2] = {
-    {"sm: {count: 0}", "sm.count is 0"}, {"sm: {count: 99999999}", "16384"}, {"dram: {bandwidth: 0 TB/s}", "dram.bandwidth"},
-    {"dram: {bandwidth: -1 TB/s}", "dram.bandwidth"}, {"dram: {bandwidth: nan TB/s}", "give a bandwidth"}, {"dram: {bandwidth: .nan}", "give a bandwidth"},
-    {"dram: {bandwidth: 4}", "give a bandwidth"}, {"dram: {bandwith: 4 TB/s}", "did you mean 'dram.bandwidth'"},
-    {"sm: {count: 1, count: 2}", "duplicate key"}, {"sm: {count: 1]", "syntax error"}, {"format: 2", "upgrade"},
-    {"noc: {topology: torus}", "crossbar"}, {"sm: *nowhere", "anchor"}, {"ops: {x: {pipe: 1}}", "ops.NAME.PRICE"},
+    {"sm: {count: 0}", "sm.count is 0"},
+    {"sm: {count: 99999999}", "16384"},
+    {"dram: {bandwidth: 0 TB/s}", "dram.bandwidth"},
+    {"dram: {bandwidth: -1 TB/s}", "dram.bandwidth"},
+    {"dram: {bandwidth: nan TB/s}", "give a bandwidth"},
+    {"dram: {bandwidth: .nan}", "give a bandwidth"},
+    {"dram: {bandwidth: 4}", "give a bandwidth"},
+    {"dram: {bandwith: 4 TB/s}", "did you mean 'dram.bandwidth'"},
+    {"sm: {count: 1, count: 2}", "duplicate key"},
+    {"sm: {count: 1]", "syntax error"},
+    {"format: 2", "upgrade"},
+    {"noc: {topology: torus}", "crossbar"},
+    {"sm: *nowhere", "anchor"},
+    {"ops: {x: {pipe: 1}}", "ops.NAME.PRICE"},
     {"a: [[[[[[[[[[[[[[[[[[[[1]]]]]]]]]]]]]]]]]]]]", "limit"},
-    {"x: {a: &a [1,1,1,1,1,1,1,1,1,1,1,1], b: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a], c: &c [*b,*b,*b,*b,*b,*b,*b,*b,*b,*b,*b,*b], "
-     "d: [*c,*c,*c,*c,*c,*c,*c,*c,*c,*c,*c,*c]}", "limit"}};
+    {"x: {a: &a [1,1,1,1,1,1,1,1,1,1,1,1], b: &b [*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a,*a], c: &c "
+     "[*b,*b,*b,*b,*b,*b,*b,*b,*b,*b,*b,*b], "
+     "d: [*c,*c,*c,*c,*c,*c,*c,*c,*c,*c,*c,*c]}",
+     "limit"}};
 
 START_TEST(mistakes_name_their_line) {
     tilesim_arch *arch;
     tilesim_error *error = NULL;
-    ck_assert_int_eq(tilesim_arch_parse(text_of("base: h100\n%s\n", mistakes[_i][0]), "test.yaml", &arch, &error), TILESIM_BAD_INPUT);
+    ck_assert_int_eq(tilesim_arch_parse(text_of("base: h100\n%s\n", mistakes[_i][0]), "test.yaml",
+                                        &arch, &error),
+                     TILESIM_BAD_INPUT);
     ck_assert_str_eq(tilesim_error_file(error), "test.yaml");
     ck_assert_int_eq(tilesim_error_line(error), 2);
     ASSERT_HAS(tilesim_error_message(error), mistakes[_i][1]);
@@ -47,7 +68,8 @@ START_TEST(mistakes_name_their_line) {
 START_TEST(incomplete_and_circular_files) {
     tilesim_arch *arch;
     tilesim_error *error = NULL;
-    ck_assert(tilesim_arch_load(temporary_file("a.yaml", _i ? "base: a.yaml" : "sm: {count: 2}"), &arch, &error));
+    ck_assert(tilesim_arch_load(temporary_file("a.yaml", _i ? "base: a.yaml" : "sm: {count: 2}"),
+                                &arch, &error));
     const char *message = keep_message(error);
     ASSERT_HAS(message, _i ? "cycle" : "sm.clock");
 }
@@ -55,27 +77,43 @@ START_TEST(incomplete_and_circular_files) {
 START_TEST(printed_file_loads_again) {
     char *yaml;
     ASSERT_OK(tilesim_arch_write(arch_of("b200"), &yaml, &error));
-    ck_assert_double_eq(cycles_of(temporary_file("copy.yaml", keep_text(yaml)), "flash_attention_4", "seq=512"), cycles_of("b200", "flash_attention_4", "seq=512"));
+    ck_assert_double_eq(
+        cycles_of(temporary_file("copy.yaml", keep_text(yaml)), "flash_attention_4", "seq=512"),
+        cycles_of("b200", "flash_attention_4", "seq=512"));
 }
 
 static const char *const probes[][3] = {
-    {"h100", "gemm_hopper", "M=1025 N=4096 K=512 STAGES=2 --launch=graph"}, {"h100", "flash_attention_3", "seq=512 heads=4"},
-    {"a100", "triton_matmul", "M=1024 N=1024 K=256 BM=16 BN=32 BK=16 WARPS=2"}, {"b200", "flash_attention_4", "seq=512 heads=2"},
-    {"h100", "batched_fft", "batch=512"}, {"h100", "allreduce", "bytes=4194304"}, {"h100", "allreduce", "bytes=134217728"},
-    {"h100", "attention_decode", "seq=1024 --launch=stream --cache=cold"}, {"h100", "add", "elements=4096 --launch=single"},
-    {"h100", "gemm_pingpong", "M=4096 N=2048 K=256 CM=4 STAGES=2"}, {"h100", "gemm_hopper", "K=1024 M=8192 power.limit=300W"},
-    {"h100", "decode_fused", "batch=1 seq=256 noc.topology=ring"}, {"h100", "digraph { grid=\"i < 9999\"; warps=\"w = 1\"; a [op=delay, cycles=1] }", ""},
-    {"h100", "gemm_ampere", "M=128 N=256 K=128 BK=32 dtype=f64 BN=64"}, {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=tf32 BK=32"},
-    {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=f16"}, {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=fp8"},
-    {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=int8"}, {"b200", "gemm_tcgen05", "M=256 N=256 K=2048 dtype=fp4"}};
+    {"h100", "gemm_hopper", "M=1025 N=4096 K=512 STAGES=2 --launch=graph"},
+    {"h100", "flash_attention_3", "seq=512 heads=4"},
+    {"a100", "triton_matmul", "M=1024 N=1024 K=256 BM=16 BN=32 BK=16 WARPS=2"},
+    {"b200", "flash_attention_4", "seq=512 heads=2"},
+    {"h100", "batched_fft", "batch=512"},
+    {"h100", "allreduce", "bytes=4194304"},
+    {"h100", "allreduce", "bytes=134217728"},
+    {"h100", "attention_decode", "seq=1024 --launch=stream --cache=cold"},
+    {"h100", "add", "elements=4096 --launch=single"},
+    {"h100", "gemm_pingpong", "M=4096 N=2048 K=256 CM=4 STAGES=2"},
+    {"h100", "gemm_hopper", "K=1024 M=8192 power.limit=300W"},
+    {"h100", "decode_fused", "batch=1 seq=256 noc.topology=ring"},
+    {"h100", "digraph { grid=\"i < 9999\"; warps=\"w = 1\"; a [op=delay, cycles=1] }", ""},
+    {"h100", "gemm_ampere", "M=128 N=256 K=128 BK=32 dtype=f64 BN=64"},
+    {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=tf32 BK=32"},
+    {"h100", "digraph { grid=\"i < 264\"; shared=\"s: int8[116224]\"; a [op=delay, cycles=9999] }",
+     ""},
+    {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=f16"},
+    {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=fp8"},
+    {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=int8"},
+    {"b200", "gemm_tcgen05", "M=256 N=256 K=2048 dtype=fp4"}};
 
 static const char *outcome_of(const char *const *probe, const char *change) {
     tilesim_graph *graph;
     tilesim_result *result;
     ASSERT_OK(load_graph(probe[1], &graph, &error));
-    if (tilesim_simulate(keep_graph(graph), arch_of(probe[0]), options_of(text_of("%s %s", probe[2], change)), &result, NULL))
+    if (tilesim_simulate(keep_graph(graph), arch_of(probe[0]),
+                         options_of(text_of("%s %s", probe[2], change)), &result, NULL))
         return "does not run";
-    const char *outcome = text_of("%.17g %.17g", tilesim_result_time_us(result), tilesim_result_energy_j(result));
+    const char *outcome =
+        text_of("%.17g %.17g", tilesim_result_time_us(result), tilesim_result_energy_j(result));
     tilesim_result_destroy(result);
     return outcome;
 }
@@ -86,8 +124,14 @@ START_TEST(every_key_changes_some_result) {
     bool changed = _i == TS_KEY_DRAM_SIZE;
     for (int probe = 0; probe < COUNT(probes) && !changed; probe++) {
         ts_quantity value = arch_of(probes[probe][0])->values[_i];
-        value.value = key->dimension == TS_FLAG ? 0 : key->dimension == TS_WHOLE || key->dimension == TS_BYTES ? fmax(floor(value.value / 8), key->least) : value.value / 16;
-        char *text = (char *)text_of("%s", _i == TS_KEY_NOC_TOPOLOGY ? "mesh" : ts_quantity_format(value, key->dimension).text), *blank = strchr(text, ' ');
+        value.value = key->dimension == TS_FLAG ? 0
+                      : key->dimension == TS_WHOLE || key->dimension == TS_BYTES
+                          ? fmax(floor(value.value / 8), key->least)
+                          : value.value / 16;
+        char *text = (char *)text_of("%s", _i == TS_KEY_NOC_TOPOLOGY
+                                               ? "mesh"
+                                               : ts_quantity_format(value, key->dimension).text),
+             *blank = strchr(text, ' ');
         if (blank)
             *blank = '_';
         const char *after = outcome_of(probes[probe], text_of("%s=%s", key->name, text));
@@ -97,12 +141,16 @@ START_TEST(every_key_changes_some_result) {
 }
 
 START_TEST(unused_keys_are_reported) {
-    ASSERT_HAS(tilesim_report_text(run("h100", "one_tile", "nvlink.latency=1us"), "warnings/0"), "nvlink.latency");
-    ck_assert_double_eq(number(run("h100", "one_tile", "dram.latency=1us ops.tanh.sfu=2"), "warnings"), 0);
+    ASSERT_HAS(tilesim_report_text(run("h100", "one_tile", "nvlink.latency=1us"), "warnings/0"),
+               "nvlink.latency");
+    ck_assert_double_eq(
+        number(run("h100", "one_tile", "dram.latency=1us ops.tanh.sfu=2"), "warnings"), 0);
 }
 
 START_TEST(gpcs_follow_the_sm_count) {
-    const char *graph = "digraph { params=\"C = 1; fit = resident_clusters\"; grid=\"r < C\"; cta_cluster=\"r = C\"; shared=\"s: int8[200000]\"; a [op=delay, cycles=1] }";
+    const char *graph =
+        "digraph { params=\"C = 1; fit = resident_clusters\"; grid=\"r < C\"; cta_cluster=\"r = "
+        "C\"; shared=\"s: int8[200000]\"; a [op=delay, cycles=1] }";
     ck_assert_double_eq(number(run("h100", graph, "C=2"), "params/fit"), 66);
     ck_assert_double_eq(number(run("h100", graph, "C=8"), "params/fit"), 15);
     ck_assert_double_eq(number(run("h100", graph, "C=16"), "params/fit"), 7);

@@ -1,35 +1,48 @@
 #include "support/support.h"
 
 static void assert_agrees(const char *arch, const char *workload, const char *words, bool skips) {
-    const tilesim_report *fast = run(arch, workload, words), *exact = run(arch, workload, text_of("%s --exact", words));
+    const tilesim_report *fast = run(arch, workload, words),
+                         *exact = run(arch, workload, text_of("%s --exact", words));
     ck_assert_double_eq(number(exact, "skipped_share"), 0);
     ck_assert(!skips || number(fast, "skipped_share") > 0.2);
     ck_assert_double_eq(number(fast, "flops"), number(exact, "flops"));
-    ck_assert_msg(fabs(number(fast, "time_us") / number(exact, "time_us") - 1) <= 0.03, "%g us against %g: %s %s", number(fast, "time_us"), number(exact, "time_us"), workload, words);
+    ck_assert_msg(fabs(number(fast, "time_us") / number(exact, "time_us") - 1) <= 0.03,
+                  "%g us against %g: %s %s", number(fast, "time_us"), number(exact, "time_us"),
+                  workload, words);
     double bytes = number(exact, "dram_read_bytes") + number(exact, "dram_write_bytes");
-    ck_assert_double_le(fabs(number(fast, "dram_read_bytes") + number(fast, "dram_write_bytes") - bytes), 0.05 * bytes);
+    ck_assert_double_le(
+        fabs(number(fast, "dram_read_bytes") + number(fast, "dram_write_bytes") - bytes),
+        0.05 * bytes);
 }
 
-static const char *const cases[][3] = {
-    {"h100", "gemm_hopper", "M=8000 N=8000 K=2000"}, {"a100", "gemm_ampere", "M=1024 N=1024 K=400000"},
-    {"h100", "gemm_pingpong", "M=8192 N=8192 K=2048"}, {"h100", "attention_causal", "L=6000 H=48"}, {"h100", "add", "elements=300000000"}};
+static const char *const cases[][3] = {{"h100", "gemm_hopper", "M=8000 N=8000 K=2000"},
+                                       {"a100", "gemm_ampere", "M=1024 N=1024 K=400000"},
+                                       {"h100", "gemm_pingpong", "M=8192 N=16384 K=2048"},
+                                       {"h100", "attention_causal", "L=6000 H=48"},
+                                       {"h100", "add", "elements=300000000"}};
 
-START_TEST(agrees_with_exact) { assert_agrees(cases[_i][0], cases[_i][1], cases[_i][2], true); }
+START_TEST(agrees_with_exact) {
+    assert_agrees(cases[_i][0], cases[_i][1], cases[_i][2], true);
+}
 
 START_TEST(cost_does_not_follow_size) {
     const tilesim_report *huge = run("h100", "gemm_hopper", "M=65536 N=65536 K=65536");
     ck_assert_double_eq(number(huge, "flops"), 2 * pow(65536, 3));
     ck_assert_double_lt(number(huge, "simulated_executions"), 3e5);
-    ck_assert_double_lt(number(run("h100", "attention_causal", "L=131072"), "simulated_executions"), 2e6);
+    ck_assert_double_lt(number(run("h100", "attention_causal", "L=131072"), "simulated_executions"),
+                        2e6);
 }
 
 START_TEST(a_rare_step_is_not_missed) {
-    const char *graph = "digraph { subgraph { for=\"k < 500000\"; a [op=delay, cycles=1]; b [op=delay, cycles=900000, when=\"k == 250001\"] } }";
+    const char *graph = "digraph { subgraph { for=\"k < 500000\"; a [op=delay, cycles=1]; b "
+                        "[op=delay, cycles=900000, when=\"k == 250001\"] } }";
     ck_assert_double_eq(cycles_of(ROUND, graph, ""), 1400000);
 }
 
 START_TEST(endless_work_is_refused) {
-    ASSERT_HAS(failure_of("h100", "gemm_hopper", "M=1000000 N=1000000 K=1000000 --exact", TILESIM_BAD_INPUT), "limit");
+    ASSERT_HAS(failure_of("h100", "gemm_hopper", "M=1000000 N=1000000 K=1000000 --exact",
+                          TILESIM_BAD_INPUT),
+               "limit");
 }
 
 static int pick(uint64_t *seed, int count) {
@@ -46,13 +59,20 @@ START_TEST(random_graphs_and_machines) {
         draws[i] = pick(&seed, limits[i]);
     int trips = 20 + draws[6];
     const char *graph = text_of(
-        "digraph { grid=\"i < %d\"; warps=\"p = 4; c[%d] = 4\"; global=\"A: bf16[1000000, %d]; C: bf16[1000000, 64]\";"
+        "digraph { grid=\"i < %d\"; warps=\"p = 4; c[%d] = 4\"; global=\"A: bf16[1000000, %d]; C: "
+        "bf16[1000000, 64]\";"
         "shared=\"a: bf16[128, 64] * %d; b: bf16[%d, 64]\"; registers=\"acc: f32[128, %d]\";"
-        "subgraph { for=\"k < %d\"; l [op=load, by=p, via=%s, reads=\"A[i * 128, k * 64]\", writes=a];"
-        "m [op=mma, by=c, reads=\"a; b\", writes=acc]; v [op=vector, by=c, reads=acc, writes=acc, ops=\"exp2 = 1\", when=\"k %% %d == 0\"] }"
+        "subgraph { for=\"k < %d\"; l [op=load, by=p, via=%s, reads=\"A[i * 128, k * 64]\", "
+        "writes=a];"
+        "m [op=mma, by=c, reads=\"a; b\", writes=acc]; v [op=vector, by=c, reads=acc, writes=acc, "
+        "ops=\"exp2 = 1\", when=\"k %% %d == 0\"] }"
         "s [op=store, by=c, reads=acc, tile=\"128x64\", writes=\"C[i * 128, 0]\"] }",
-        100000 / trips, 1 + draws[2], 64 * trips - 7, 1 + draws[1], 32 << draws[0], 32 << draws[0], trips, vias[draws[3]], 2 << draws[4]);
-    assert_agrees("h100", graph, text_of("sm.count=%d l2.size=%dMiB dram.bandwidth=%dGB/s --clock=1500", 4 + draws[7], 2 << draws[8], 500 << draws[9]), false);
+        100000 / trips, 1 + draws[2], 64 * trips - 7, 1 + draws[1], 32 << draws[0], 32 << draws[0],
+        trips, vias[draws[3]], 2 << draws[4]);
+    assert_agrees("h100", graph,
+                  text_of("sm.count=%d l2.size=%dMiB dram.bandwidth=%dGB/s --clock=1500",
+                          4 + draws[7], 2 << draws[8], 500 << draws[9]),
+                  false);
 }
 
 TESTS("fast_forward") {

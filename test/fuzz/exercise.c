@@ -4,9 +4,12 @@
 #include <tilesim/tilesim.h>
 
 /* Some valid inputs are simply long work. */
-static int is_long(void *polls) { return ++*(int *)polls > 12; }
+static int is_long(void *polls) {
+    return ++*(int *)polls > 12;
+}
 
-static tilesim_status run(const char *workload, const char *gpu, const tilesim_options *options, tilesim_report **report, tilesim_error **error) {
+static tilesim_status run(const char *workload, const char *gpu, const tilesim_options *options,
+                          tilesim_report **report, tilesim_error **error) {
     tilesim_arch *arch = NULL;
     tilesim_graph *graph = NULL;
     tilesim_result *result = NULL;
@@ -23,7 +26,8 @@ static tilesim_status run(const char *workload, const char *gpu, const tilesim_o
     return status;
 }
 
-static tilesim_status read_model(const char *path, const tilesim_options *options, tilesim_report **report, tilesim_error **error) {
+static tilesim_status read_model(const char *path, const tilesim_options *options,
+                                 tilesim_report **report, tilesim_error **error) {
     tilesim_arch *arch;
     tilesim_status status = tilesim_arch_load("h100", &arch, error);
     status = status ? status : tilesim_llm(path, arch, options, report, error);
@@ -41,10 +45,13 @@ bool exercise_file(const char *path) {
     if (tilesim_options_create(&options, NULL) || tilesim_options_set(options, "jobs", "1", NULL))
         return false;
     tilesim_options_on_cancel(options, is_long, &polls);
-    tilesim_status status = strcmp(extension, ".yaml") == 0   ? run("one_tile", path, options, &report, &error)
-                            : strcmp(extension, ".csv") == 0  ? tilesim_validate((const char *const[]){path, NULL}, NULL, options, &report, &error)
-                            : strcmp(extension, ".json") == 0 ? read_model(path, options, &report, &error)
-                                                              : run(path, "test/data/round.yaml", options, &report, &error);
+    tilesim_status status =
+        strcmp(extension, ".yaml") == 0 ? run("one_tile", path, options, &report, &error)
+        : strcmp(extension, ".csv") == 0
+            ? tilesim_validate((const char *const[]){path, NULL}, NULL, options, &report, &error)
+        : strcmp(extension, ".json") == 0
+            ? read_model(path, options, &report, &error)
+            : run(path, "test/data/round.yaml", options, &report, &error);
     status = status ? status : tilesim_report_write(report, TILESIM_FORMAT_TEXT, &text, &error);
     bool explained = status == TILESIM_OK ? !error : *tilesim_error_message(error) != 0;
     tilesim_text_destroy(text);

@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     const char *path = getenv("FUZZ_FILE");
     FILE *file = path ? fopen(path, "wb") : NULL;
-    if (!file || fwrite(bytes, 1, length, file) != length || fclose(file) != 0 || !exercise_file(path))
+    if (!file || fwrite(bytes, 1, length, file) != length || fclose(file) != 0 ||
+        !exercise_file(path))
         abort();
     return 0;
 }

@@ -7,14 +7,16 @@ static tilesim_result *result_of(const char *workload, const char *words) {
     tilesim_graph *graph;
     tilesim_result *result;
     ASSERT_OK(load_graph(workload, &graph, &error));
-    ASSERT_OK(tilesim_simulate(keep_graph(graph), arch_of("h100"), options_of(words), &result, &error));
+    ASSERT_OK(
+        tilesim_simulate(keep_graph(graph), arch_of("h100"), options_of(words), &result, &error));
     return result;
 }
 
 static const tilesim_report *detailed(const char *workload, const char *words) {
     tilesim_result *result = result_of(workload, words);
     tilesim_report *report;
-    ASSERT_OK(tilesim_result_report(result, TILESIM_DETAIL_EXPLAIN | TILESIM_DETAIL_TIMELINE, &report, &error));
+    ASSERT_OK(tilesim_result_report(result, TILESIM_DETAIL_EXPLAIN | TILESIM_DETAIL_TIMELINE,
+                                    &report, &error));
     tilesim_result_destroy(result);
     return keep_report(report);
 }
@@ -28,18 +30,22 @@ START_TEST(explanations_are_measured) {
         whole += number(report, text_of("critical_path/%d/share", i));
     ck_assert_double_eq_tol(whole, 1, 1e-9);
     for (int i = 0; i < (int)number(report, "what_if"); i++) {
-        ck_assert(!i || number(report, text_of("what_if/%d/speedup", i)) <= number(report, text_of("what_if/%d/speedup", i - 1)));
+        ck_assert(!i || number(report, text_of("what_if/%d/speedup", i)) <=
+                            number(report, text_of("what_if/%d/speedup", i - 1)));
         if (strcmp(tilesim_report_text(report, text_of("what_if/%d/change", i)), "STAGES = 3") == 0)
             found = number(report, text_of("what_if/%d/time_us", i));
     }
-    ck_assert_double_eq(found, number(run("h100", "gemm_hopper", "M=1024 N=1024 K=1024 STAGES=3"), "time_us"));
+    ck_assert_double_eq(
+        found, number(run("h100", "gemm_hopper", "M=1024 N=1024 K=1024 STAGES=3"), "time_us"));
     ASSERT_HAS(written(report, TILESIM_FORMAT_TEXT), "Critical path");
-    ASSERT_HAS(written(detailed("two_layers", "tokens=128 inter=256"), TILESIM_FORMAT_TEXT), "down");
+    ASSERT_HAS(written(detailed("two_layers", "tokens=128 inter=256"), TILESIM_FORMAT_TEXT),
+               "down");
 }
 
 /* Slices on a track follow one another, and each arrow has both ends. */
 START_TEST(traces_follow_the_format) {
-    tilesim_result *result = result_of(_i ? "attention_causal" : "gemm_hopper", _i ? "L=1024" : "M=128 N=256 K=4000000 --exact");
+    tilesim_result *result = result_of(_i ? "attention_causal" : "gemm_hopper",
+                                       _i ? "L=1024" : "M=128 N=256 K=4000000 --exact");
     char *text;
     ASSERT_OK(tilesim_result_trace(result, 0, &text, &error));
     tilesim_result_destroy(result);
@@ -49,7 +55,8 @@ START_TEST(traces_follow_the_format) {
     size_t index, starts = 0, finishes = 0, overlaps = 0;
     json_array_foreach(json_object_get(trace, "traceEvents"), index, event) {
         char phase = json_string_value(json_object_get(event, "ph"))[0];
-        double *end_us = &ends_us[json_integer_value(json_object_get(event, "tid")) % 64], at_us = json_number_value(json_object_get(event, "ts"));
+        double *end_us = &ends_us[json_integer_value(json_object_get(event, "tid")) % 64],
+               at_us = json_number_value(json_object_get(event, "ts"));
         starts += phase == 's';
         finishes += phase == 'f';
         overlaps += phase == 'X' && at_us < *end_us - 1e-6;
@@ -66,7 +73,9 @@ START_TEST(names_stay_text) {
     const char *page = written(detailed(graph, ""), TILESIM_FORMAT_HTML);
     ASSERT_HAS(page, "\\u003c/script\\u003e\\u003cb\\u003e");
     ck_assert(!strstr(page, "</script><b>") && !strstr(page, "http"));
-    ck_assert_str_eq(tilesim_report_text(run("h100", completed("h100", graph, ""), ""), "groups/0/nodes/0/name"), "a\"</script>");
+    ck_assert_str_eq(
+        tilesim_report_text(run("h100", completed("h100", graph, ""), ""), "groups/0/nodes/0/name"),
+        "a\"</script>");
 }
 
 START_TEST(list_labels_what_is_unvalidated) {
@@ -81,19 +90,24 @@ START_TEST(list_labels_what_is_unvalidated) {
 
 /* test/cli/run.sh runs this under a locale with a decimal comma too. */
 START_TEST(the_locale_changes_nothing) {
-    const char *before = written(run("h100", "one_tile", "dram.latency=0.25us"), TILESIM_FORMAT_TEXT);
+    const char *before =
+        written(run("h100", "one_tile", "dram.latency=0.25us"), TILESIM_FORMAT_TEXT);
     ck_assert(setlocale(LC_ALL, "") || !getenv("LOCPATH"));
     ck_assert(!getenv("LOCPATH") || strcmp(localeconv()->decimal_point, ",") == 0);
-    ck_assert_str_eq(written(run("h100", "one_tile", "dram.latency=0.25us"), TILESIM_FORMAT_TEXT), before);
+    ck_assert_str_eq(written(run("h100", "one_tile", "dram.latency=0.25us"), TILESIM_FORMAT_TEXT),
+                     before);
 }
 
-/* Files of the first release: they must open whole, and every key of its result must still be there. */
+/* Files of the first release: they must open whole, and every key of its result must still be
+ * there. */
 static void assert_has_keys(json_t *old, const json_t *now, const char *path) {
     const char *key;
     json_t *value;
-    ck_assert_msg(now && (json_is_number(old) ? json_is_number(now) : json_is_boolean(old) || json_typeof(old) == json_typeof(now)), "%s has changed", path);
-    json_object_foreach(old, key, value)
-        assert_has_keys(value, json_object_get(now, key), key);
+    ck_assert_msg(now && (json_is_number(old)
+                              ? json_is_number(now)
+                              : json_is_boolean(old) || json_typeof(old) == json_typeof(now)),
+                  "%s has changed", path);
+    json_object_foreach(old, key, value) assert_has_keys(value, json_object_get(now, key), key);
     if (json_array_size(old))
         assert_has_keys(json_array_get(old, 0), json_array_get(now, 0), path);
 }
@@ -101,13 +115,17 @@ static void assert_has_keys(json_t *old, const json_t *now, const char *path) {
 START_TEST(released_files_still_open) {
     tilesim_report *table;
     json_t *old = json_load_file("test/data/format_1/result.json", 0, NULL);
-    json_t *now = json_loads(written(run("test/data/format_1/arch.yaml", "test/data/format_1/graph.dot", ""), TILESIM_FORMAT_JSON), 0, NULL);
+    json_t *now =
+        json_loads(written(run("test/data/format_1/arch.yaml", "test/data/format_1/graph.dot", ""),
+                           TILESIM_FORMAT_JSON),
+                   0, NULL);
     ck_assert_ptr_nonnull(old);
     assert_has_keys(old, now, "the result");
     ck_assert(json_equal(json_object_get(old, "flops"), json_object_get(now, "flops")));
     json_decref(old);
     json_decref(now);
-    ASSERT_OK(tilesim_validate((const char *const[]){"test/data/format_1/table.csv", NULL}, NULL, NULL, &table, &error));
+    ASSERT_OK(tilesim_validate((const char *const[]){"test/data/format_1/table.csv", NULL}, NULL,
+                               NULL, &table, &error));
     ck_assert_double_eq(number(keep_report(table), "tables/0/scored"), 2);
 }
 

@@ -18,7 +18,8 @@ static void *simulate(void *argument) {
     if (tilesim_simulate(self->graph, self->arch, self->options, &result, NULL) == TILESIM_OK)
         self->cycles = tilesim_result_cycles(result);
     tilesim_result_destroy(result);
-    self->refused = tilesim_graph_parse("digraph { node [op=delay, cycles=1]; a -> b -> a }", NULL, &cyclic, NULL) == TILESIM_BAD_INPUT;
+    self->refused = tilesim_graph_parse("digraph { node [op=delay, cycles=1]; a -> b -> a }", NULL,
+                                        &cyclic, NULL) == TILESIM_BAD_INPUT;
     return NULL;
 }
 
@@ -36,7 +37,12 @@ START_TEST(threads_share_handles) {
         pthread_join(threads[i], NULL);
         ck_assert(jobs[i].refused && jobs[i].cycles == cycles_of("h100", "gemm", size));
     }
-    ck_assert_double_gt(number(report_of(tilesim_tune, "h100", "gemm_hopper", "M=256 N=256 K=256 --jobs=4"), "ranking"), 0);
+    ck_assert_double_gt(
+        number(report_of(tilesim_tune, "h100", "gemm_hopper", "M=256 N=256 K=256 --jobs=4"),
+               "ranking"),
+        0);
 }
 
-TESTS("threads") { tcase_add_test(tests, threads_share_handles); }
+TESTS("threads") {
+    tcase_add_test(tests, threads_share_handles);
+}

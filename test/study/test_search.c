@@ -6,36 +6,53 @@
 #define SMALL "M=1024 N=1024 K=512"
 
 START_TEST(pruning_finds_the_same_best) {
-    const char *workload = _i ? "triton_matmul" : "gemm_hopper", *size = _i ? "M=512 N=512 K=256 STAGES=3" : "M=4096 N=2048 K=512";
-    const tilesim_report *pruned = report_of(tilesim_tune, "h100", workload, text_of("%s --top=1", size));
-    const tilesim_report *full = report_of(tilesim_tune, "h100", workload, text_of("%s --no-prune --top=1000", size));
+    const char *workload = _i ? "triton_matmul" : "gemm_hopper",
+               *size = _i ? "M=512 N=512 K=256 STAGES=3" : "M=4096 N=2048 K=512";
+    const tilesim_report *pruned =
+        report_of(tilesim_tune, "h100", workload, text_of("%s --top=1", size));
+    const tilesim_report *full =
+        report_of(tilesim_tune, "h100", workload, text_of("%s --no-prune --top=1000", size));
     ck_assert_double_gt(number(pruned, "pruned"), 0);
     ck_assert_double_eq(number(pruned, "ranking/0/time_us"), number(full, "ranking/0/time_us"));
     for (int i = 0; i < (int)number(full, "ranking"); i++)
-        ck_assert_double_le(number(full, text_of("ranking/%d/bound_us", i)), number(full, text_of("ranking/%d/time_us", i)));
+        ck_assert_double_le(number(full, text_of("ranking/%d/bound_us", i)),
+                            number(full, text_of("ranking/%d/time_us", i)));
 }
 
 START_TEST(tune_says_what_it_dropped) {
     const tilesim_report *one = report_of(tilesim_tune, "h100", "gemm_hopper", SMALL " --jobs=1");
-    ck_assert_str_eq(written(one, TILESIM_FORMAT_TEXT), written(report_of(tilesim_tune, "h100", "gemm_hopper", SMALL " --jobs=3"), TILESIM_FORMAT_TEXT));
+    ck_assert_str_eq(written(one, TILESIM_FORMAT_TEXT),
+                     written(report_of(tilesim_tune, "h100", "gemm_hopper", SMALL " --jobs=3"),
+                             TILESIM_FORMAT_TEXT));
     ASSERT_HAS(written(one, TILESIM_FORMAT_TEXT), "7 dropped: breaks a `require`");
     ASSERT_HAS(written(one, TILESIM_FORMAT_TEXT), "too much shared memory");
     ASSERT_HAS(written(one, TILESIM_FORMAT_CSV), "BM,BN,STAGES,rank,time_us");
 }
 
 START_TEST(open_parameters_take_the_fastest) {
-    ck_assert_double_eq(number(run(ROUND, "digraph { params=\"X of 1..7+2\"; a [op=delay, cycles=\"10 + abs(X - 5)\"] }", ""), "params/X"), 5);
+    ck_assert_double_eq(
+        number(run(ROUND,
+                   "digraph { params=\"X of 1..7+2\"; a [op=delay, cycles=\"10 + abs(X - 5)\"] }",
+                   ""),
+               "params/X"),
+        5);
 }
 
 START_TEST(porting_says_which_wins) {
     tilesim_graph *graph;
     tilesim_report *report;
-    ASSERT_OK(load_graph("digraph { params=\"S of 100000|200000\"; shared=\"s: int8[S]\"; a [op=delay, cycles=\"300000 - S\"] }", &graph, &error));
-    ASSERT_OK(tilesim_port(keep_graph(graph), arch_of(_i ? "h100" : "a100"), arch_of(_i ? "a100" : "h100"), NULL, &report, &error));
-    ASSERT_HAS(written(keep_report(report), TILESIM_FORMAT_TEXT), _i ? "cannot run" : "Searching again wins");
+    ASSERT_OK(load_graph("digraph { params=\"S of 100000|200000\"; shared=\"s: int8[S]\"; a "
+                         "[op=delay, cycles=\"300000 - S\"] }",
+                         &graph, &error));
+    ASSERT_OK(tilesim_port(keep_graph(graph), arch_of(_i ? "h100" : "a100"),
+                           arch_of(_i ? "a100" : "h100"), NULL, &report, &error));
+    ASSERT_HAS(written(keep_report(report), TILESIM_FORMAT_TEXT),
+               _i ? "cannot run" : "Searching again wins");
 }
 
-static tilesim_status sweep(const tilesim_graph *graph, const tilesim_arch *arch, const tilesim_options *options, tilesim_report **report, tilesim_error **error) {
+static tilesim_status sweep(const tilesim_graph *graph, const tilesim_arch *arch,
+                            const tilesim_options *options, tilesim_report **report,
+                            tilesim_error **error) {
     return tilesim_sweep(graph, arch, options, NULL, NULL, report, error);
 }
 
@@ -52,16 +69,22 @@ START_TEST(sweep_has_a_row_for_each_point) {
     ck_assert_double_eq(number(report, "rows"), 16);
     ck_assert_str_eq(tilesim_report_text(report, "rows/1/l2.size"), "50MiB");
     ASSERT_HAS(tilesim_report_text(report, "rows/2/reason"), "shared memory");
-    ck_assert_double_eq(number(report, "rows/12/cycles"), cycles_of("h100", "gemm_hopper", "M=256 N=256 K=512 STAGES=2 l2.size=25MiB"));
-    ck_assert_double_eq_tol(number(report, "rows/12/speedup"), number(report, "rows/0/time_us") / number(report, "rows/12/time_us"), 1e-12);
+    ck_assert_double_eq(
+        number(report, "rows/12/cycles"),
+        cycles_of("h100", "gemm_hopper", "M=256 N=256 K=512 STAGES=2 l2.size=25MiB"));
+    ck_assert_double_eq_tol(number(report, "rows/12/speedup"),
+                            number(report, "rows/0/time_us") / number(report, "rows/12/time_us"),
+                            1e-12);
     ck_assert_str_eq(swept(POINTS " --jobs=1"), swept(POINTS " --jobs=4"));
     ASSERT_HAS(swept(POINTS " --json"), "{\"point\":15,");
 }
 
 START_TEST(choices_can_be_held) {
-    const char *graph = "digraph { params=\"N = 1; X of 1|2\"; a [op=delay, cycles=\"10 + abs(X - N)\"] }";
+    const char *graph =
+        "digraph { params=\"N = 1; X of 1|2\"; a [op=delay, cycles=\"10 + abs(X - N)\"] }";
     ck_assert_double_eq(number(report_of(sweep, ROUND, graph, "N=1,2"), "rows/1/cycles"), 10);
-    ck_assert_double_eq(number(report_of(sweep, ROUND, graph, "N=1,2 --hold-choices"), "rows/1/cycles"), 11);
+    ck_assert_double_eq(
+        number(report_of(sweep, ROUND, graph, "N=1,2 --hold-choices"), "rows/1/cycles"), 11);
 }
 
 START_TEST(shards_make_the_whole) {
@@ -81,7 +104,9 @@ static void note_progress(void *context, int64_t done, int64_t total) {
     ck_assert(!context && total == 16);
     progress_made = done;
 }
-static int after_five(void *context) { return !context && progress_made >= 5; }
+static int after_five(void *context) {
+    return !context && progress_made >= 5;
+}
 
 START_TEST(cancel_keeps_rows_and_resume_goes_on) {
     const char *whole = swept(POINTS), *path = temporary_file("rows.csv", "");
@@ -90,21 +115,31 @@ START_TEST(cancel_keeps_rows_and_resume_goes_on) {
     tilesim_options_on_progress(options, note_progress, NULL);
     tilesim_options_on_cancel(options, after_five, NULL);
     ASSERT_OK(load_graph("gemm_hopper", &graph, &error));
-    ck_assert_int_eq(tilesim_sweep(keep_graph(graph), arch_of("h100"), options, NULL, NULL, NULL, NULL), TILESIM_CANCELLED);
+    ck_assert_int_eq(
+        tilesim_sweep(keep_graph(graph), arch_of("h100"), options, NULL, NULL, NULL, NULL),
+        TILESIM_CANCELLED);
     ASSERT_HAS(content_of(path), "\n4,256");
     ck_assert_ptr_null(strstr(content_of(path), "\n5,256"));
     ck_assert_int_eq(truncate(path, (off_t)strlen(content_of(path)) - 9), 0);
-    ck_assert_int_eq(tilesim_sweep(graph, arch_of("h200"), options_of(text_of(POINTS " --resume --clock=900 --output=%s", path)), NULL, NULL, NULL, NULL), TILESIM_BAD_INPUT);
+    ck_assert_int_eq(
+        tilesim_sweep(graph, arch_of("h200"),
+                      options_of(text_of(POINTS " --resume --clock=900 --output=%s", path)), NULL,
+                      NULL, NULL, NULL),
+        TILESIM_BAD_INPUT);
     report_of(sweep, "h100", "gemm_hopper", text_of(POINTS " --resume --output=%s", path));
     ck_assert_str_eq(content_of(path), whole);
 }
 
-static const char *const bad_sweeps[] = {"K=8..1", "K=1..8*1", "K=0..8*2", "K=1..8+0", "K=1,,2", "K=a..b", "Q=1,2", "l2.size=1parsec", "--shard=5/2", "--resume"};
+static const char *const bad_sweeps[] = {"K=8..1",      "K=1..8*1", "K=0..8*2", "K=1..8+0",
+                                         "K=1,,2",      "K=a..b",   "Q=1,2",    "l2.size=1parsec",
+                                         "--shard=5/2", "--resume"};
 
 START_TEST(bad_sweeps_are_refused) {
     tilesim_graph *graph;
     ASSERT_OK(load_graph("gemm_hopper", &graph, &error));
-    ck_assert_int_eq(tilesim_sweep(keep_graph(graph), arch_of("h100"), options_of(bad_sweeps[_i]), NULL, NULL, NULL, NULL), TILESIM_BAD_INPUT);
+    ck_assert_int_eq(tilesim_sweep(keep_graph(graph), arch_of("h100"), options_of(bad_sweeps[_i]),
+                                   NULL, NULL, NULL, NULL),
+                     TILESIM_BAD_INPUT);
 }
 
 START_TEST(empty_spaces_are_refused) {

@@ -2,16 +2,22 @@
 #include "support/support.h"
 
 /* N * X cycles, so N * X / 1000 microseconds on the round GPU. */
-static const char *delay_graph(void) { return temporary_file("delay.dot", "digraph { params=\"N = 1; X = 1 of 1..4\"; a [op=delay, cycles=\"N * X\"] }"); }
+static const char *delay_graph(void) {
+    return temporary_file(
+        "delay.dot", "digraph { params=\"N = 1; X = 1 of 1..4\"; a [op=delay, cycles=\"N * X\"] }");
+}
 
 static const tilesim_report *validated(const char *path, const char *arch, const char *words) {
     tilesim_report *report;
-    ASSERT_OK(tilesim_validate((const char *const[]){path, NULL}, arch ? arch_of(arch) : NULL, options_of(words), &report, &error));
+    ASSERT_OK(tilesim_validate((const char *const[]){path, NULL}, arch ? arch_of(arch) : NULL,
+                               options_of(words), &report, &error));
     return keep_report(report);
 }
 
 START_TEST(cycles_tables_are_within_five_percent) {
-    const tilesim_report *report = validated(_i ? "bench/measured/cycles_gemm_h100.csv" : "bench/measured/cycles_attention_h100.csv", NULL, "--max-mape=5");
+    const tilesim_report *report = validated(_i ? "bench/measured/cycles_gemm_h100.csv"
+                                                : "bench/measured/cycles_attention_h100.csv",
+                                             NULL, "--max-mape=5");
     ck_assert_double_le(number(report, "tables/0/mape_percent"), 5);
     ck_assert_double_eq(number(report, "passed"), 1);
 }
@@ -19,7 +25,10 @@ START_TEST(cycles_tables_are_within_five_percent) {
 START_TEST(statistics_by_hand) {
     /* Predictions 1, 2 and 3 against 2, 1.6 and 3: errors of -50%, +25% and 0. */
     const char *graph = delay_graph();
-    const char *table = temporary_file("t.csv", text_of("workload,N,X,time_us,note_a\n%s,1000,1,2,=1+1\n%s,1000,2,1.6,\n%s,1000,3,3,\n", graph, graph, graph));
+    const char *table = temporary_file(
+        "t.csv",
+        text_of("workload,N,X,time_us,note_a\n%s,1000,1,2,=1+1\n%s,1000,2,1.6,\n%s,1000,3,3,\n",
+                graph, graph, graph));
     const tilesim_report *report = validated(table, ROUND, "--max-error=49");
     ck_assert_double_eq_tol(number(report, "tables/0/mape_percent"), 25, 1e-9);
     ck_assert_double_eq_tol(number(report, "tables/0/mean_error_percent"), -25.0 / 3, 1e-9);
@@ -29,21 +38,31 @@ START_TEST(statistics_by_hand) {
     ck_assert_double_eq(number(report, "passed"), 0);
     ASSERT_HAS(written(report, TILESIM_FORMAT_TEXT), "FAILED");
     ASSERT_HAS(written(report, TILESIM_FORMAT_CSV), ",1000,1,2,'=1+1,1,1000,-50\n");
-    ck_assert_double_eq_tol(number(validated(temporary_file("again.csv", written(report, TILESIM_FORMAT_CSV)), ROUND, ""), "mean_mape_percent"), 25, 1e-9);
+    ck_assert_double_eq_tol(
+        number(
+            validated(temporary_file("again.csv", written(report, TILESIM_FORMAT_CSV)), ROUND, ""),
+            "mean_mape_percent"),
+        25, 1e-9);
 }
 
 static const char *const saved[] = {
-    "workload;N;time_us\r\n%s;2500;2,5\r\n", "workload\tN\ttime_us\n%s\t2500\t2.5\n\t\t\n", "My results,,\n\nWorkload, n ,TIME_US,\n%s,\"2,500\",2.5,\n",
-    "sep=;\nworkload;N;time_us\n%s;2.500;2,50\n", "\xEF\xBB\xBF,workload,N,time_us,launch\n0,%s,2500.0,2.5E+00,NONE\n", "workload,N,time_us\r%s,2500,\"2,5\"\r"};
+    "workload;N;time_us\r\n%s;2500;2,5\r\n",
+    "workload\tN\ttime_us\n%s\t2500\t2.5\n\t\t\n",
+    "My results,,\n\nWorkload, n ,TIME_US,\n%s,\"2,500\",2.5,\n",
+    "sep=;\nworkload;N;time_us\n%s;2.500;2,50\n",
+    "\xEF\xBB\xBF,workload,N,time_us,launch\n0,%s,2500.0,2.5E+00,NONE\n",
+    "workload,N,time_us\r%s,2500,\"2,5\"\r"};
 
 START_TEST(spreadsheets_agree) {
-    const tilesim_report *report = validated(temporary_file("t.csv", text_of(saved[_i], delay_graph())), ROUND, "--max-error=0.001");
+    const tilesim_report *report = validated(
+        temporary_file("t.csv", text_of(saved[_i], delay_graph())), ROUND, "--max-error=0.001");
     ck_assert_double_eq(number(report, "rows/0/predicted_cycles"), 2500);
     ck_assert_double_eq(number(report, "passed"), 1);
 }
 
 START_TEST(a_bad_row_fails_the_gate) {
-    const char *table = temporary_file("t.csv", "arch,workload,time_us\nh100,one_tile,2\nh100,one_tile,n/a\na100,one_tile,2\nh100,nothing,2\n");
+    const char *table = temporary_file("t.csv", "arch,workload,time_us\nh100,one_tile,2\nh100,one_"
+                                                "tile,n/a\na100,one_tile,2\nh100,nothing,2\n");
     const tilesim_report *report = validated(table, NULL, "--max-mape=1000");
     ck_assert_double_eq(number(report, "tables/0/unscored"), 3);
     ck_assert_double_eq(number(report, "passed"), 0);
@@ -51,9 +70,13 @@ START_TEST(a_bad_row_fails_the_gate) {
 }
 
 START_TEST(nsight_exports_are_tables) {
-    const tilesim_report *report = validated("test/data/nsight.csv", "h100", _i ? "--entries=test/data/entries.yaml" : "--kernel=my_g.mm --workload=gemm_two_stage M=512 N=512 K=512");
+    const tilesim_report *report =
+        validated("test/data/nsight.csv", "h100",
+                  _i ? "--entries=test/data/entries.yaml"
+                     : "--kernel=my_g.mm --workload=gemm_two_stage M=512 N=512 K=512");
     ck_assert_double_eq(number(report, "rows/0/measured"), 13500);
-    ck_assert_double_eq(number(report, "rows/0/predicted"), cycles_of("h100", "gemm_two_stage", "M=512 N=512 K=512"));
+    ck_assert_double_eq(number(report, "rows/0/predicted"),
+                        cycles_of("h100", "gemm_two_stage", "M=512 N=512 K=512"));
     ASSERT_HAS(written(report, TILESIM_FORMAT_TEXT), "locks clocks");
 }
 
@@ -63,23 +86,30 @@ START_TEST(calibration_recovers_a_key) {
         rows = text_of("%s%s,%d,%d\n", rows, graph, n, n + 250);
     tilesim_report *report;
     char *base = keep_text(realpath(ROUND, NULL));
-    ASSERT_OK(tilesim_calibrate((const char *const[]){temporary_file("t.csv", rows), NULL}, base, (const char *const[]){"launch.start=0ns..1us", NULL}, options_of("--freeze"), &report, &error));
+    ASSERT_OK(tilesim_calibrate((const char *const[]){temporary_file("t.csv", rows), NULL}, base,
+                                (const char *const[]){"launch.start=0ns..1us", NULL},
+                                options_of("--freeze"), &report, &error));
     ck_assert_double_eq(number(keep_report(report), "held_out_rows"), 2);
     ck_assert_double_gt(number(report, "before/held_out_mape_percent"), 20);
     ck_assert_double_lt(number(report, "after/held_out_mape_percent"), 0.3);
     ASSERT_HAS(written(report, TILESIM_FORMAT_TEXT), "launch.start");
-    ck_assert_double_eq_tol(cycles_of(temporary_file("new.yaml", tilesim_report_text(report, "yaml")), graph, "N=50"), 300, 2);
+    ck_assert_double_eq_tol(
+        cycles_of(temporary_file("new.yaml", tilesim_report_text(report, "yaml")), graph, "N=50"),
+        300, 2);
 }
 
 /* The values are SciPy's: mannwhitneyu(a, b), and false_discovery_control of the three. */
 START_TEST(compare_agrees_with_scipy) {
-    static const double p[] = {0.015873015873015872, 0.018260178186747602, 0.8857142857142857}, adjusted[] = {0.0273902672801214, 0.0273902672801214, 0.8857142857142857};
+    static const double p[] = {0.015873015873015872, 0.018260178186747602, 0.8857142857142857},
+                        adjusted[] = {0.0273902672801214, 0.0273902672801214, 0.8857142857142857};
     tilesim_report *report;
-    ASSERT_OK(tilesim_compare("test/data/samples_a.csv", "test/data/samples_b.csv", NULL, &report, &error));
+    ASSERT_OK(tilesim_compare("test/data/samples_a.csv", "test/data/samples_b.csv", NULL, &report,
+                              &error));
     keep_report(report);
     for (int i = 0; i < 3; i++) {
         ck_assert_double_eq_tol(number(report, text_of("cases/%d/p", i)), p[i], 1e-12);
-        ck_assert_double_eq_tol(number(report, text_of("cases/%d/adjusted_p", i)), adjusted[i], 1e-12);
+        ck_assert_double_eq_tol(number(report, text_of("cases/%d/adjusted_p", i)), adjusted[i],
+                                1e-12);
     }
     ck_assert_double_eq_tol(number(report, "cases/0/ratio"), 11.0 / 10.2, 1e-12);
     ck_assert_double_eq_tol(number(report, "cases/0/failure_rate_b"), 1.0 / 6, 1e-12);

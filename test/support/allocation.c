@@ -5,9 +5,11 @@
 #include <jansson.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap sets these names.
-void *__real_malloc(size_t bytes), *__real_calloc(size_t count, size_t bytes), *__real_realloc(void *old, size_t bytes);
+void *__real_malloc(size_t bytes), *__real_calloc(size_t count, size_t bytes),
+    *__real_realloc(void *old, size_t bytes);
 char *__real_strdup(const char *string), *__wrap_strdup(const char *string);
-void *__wrap_malloc(size_t bytes), *__wrap_calloc(size_t count, size_t bytes), *__wrap_realloc(void *old, size_t bytes);
+void *__wrap_malloc(size_t bytes), *__wrap_calloc(size_t count, size_t bytes),
+    *__wrap_realloc(void *old, size_t bytes);
 
 static long countdown;
 static bool has_failed;
@@ -19,10 +21,18 @@ static bool fails(void) {
     return has_failed = true;
 }
 
-void *__wrap_malloc(size_t bytes) { return fails() ? NULL : __real_malloc(bytes); }
-void *__wrap_calloc(size_t count, size_t bytes) { return fails() ? NULL : __real_calloc(count, bytes); }
-void *__wrap_realloc(void *old, size_t bytes) { return fails() ? NULL : __real_realloc(old, bytes); }
-char *__wrap_strdup(const char *string) { return fails() ? NULL : __real_strdup(string); }
+void *__wrap_malloc(size_t bytes) {
+    return fails() ? NULL : __real_malloc(bytes);
+}
+void *__wrap_calloc(size_t count, size_t bytes) {
+    return fails() ? NULL : __real_calloc(count, bytes);
+}
+void *__wrap_realloc(void *old, size_t bytes) {
+    return fails() ? NULL : __real_realloc(old, bytes);
+}
+char *__wrap_strdup(const char *string) {
+    return fails() ? NULL : __real_strdup(string);
+}
 
 bool fail_allocation(long count) {
     bool failed = has_failed;

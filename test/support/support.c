@@ -8,7 +8,7 @@ typedef enum { TEXT, PATH, REPORT, GRAPH, ARCH, OPTIONS } kind;
 static struct kept {
     kind kind;
     void *object;
-} *kept;
+} * kept;
 static size_t kept_count;
 
 static void *keep(kind what, void *object) {
@@ -40,9 +40,15 @@ void release_kept(void) {
     kept = NULL;
 }
 
-tilesim_report *keep_report(tilesim_report *report) { return keep(REPORT, report); }
-tilesim_graph *keep_graph(tilesim_graph *graph) { return keep(GRAPH, graph); }
-char *keep_text(char *text) { return keep(TEXT, text); }
+tilesim_report *keep_report(tilesim_report *report) {
+    return keep(REPORT, report);
+}
+tilesim_graph *keep_graph(tilesim_graph *graph) {
+    return keep(GRAPH, graph);
+}
+char *keep_text(char *text) {
+    return keep(TEXT, text);
+}
 
 const char *keep_message(tilesim_error *error) {
     const char *message = text_of("%s", tilesim_error_message(error));
@@ -63,7 +69,9 @@ const char *text_of(const char *pattern, ...) {
 }
 
 const char *temporary_file(const char *name, const char *content) {
-    const char *folder = keep(PATH, mkdtemp((char *)text_of("%s/tilesim-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp")));
+    const char *folder =
+        keep(PATH, mkdtemp((char *)text_of("%s/tilesim-XXXXXX",
+                                           getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp")));
     const char *path = keep(PATH, (char *)text_of("%s/%s", folder, name));
     FILE *file = fopen(path, "wb");
     ck_assert_ptr_nonnull(file);
@@ -87,7 +95,8 @@ tilesim_options *options_of(const char *words) {
     tilesim_options *options;
     ASSERT_OK(tilesim_options_create(&options, &error));
     char *rest;
-    for (char *word = strtok_r((char *)text_of("%s", words), " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+    for (char *word = strtok_r((char *)text_of("%s", words), " ", &rest); word;
+         word = strtok_r(NULL, " ", &rest)) {
         char *equals = strchr(word, '=');
         const char *value = equals ? equals + 1 : "true";
         if (equals)
@@ -95,7 +104,8 @@ tilesim_options *options_of(const char *words) {
         if (word[0] == '-')
             ASSERT_OK(tilesim_options_set(options, word + 2, value, &error));
         else
-            ASSERT_OK((strchr(word, '.') ? tilesim_options_override : tilesim_options_define)(options, word, value, &error));
+            ASSERT_OK((strchr(word, '.') ? tilesim_options_override
+                                         : tilesim_options_define)(options, word, value, &error));
     }
     return keep(OPTIONS, options);
 }
@@ -107,7 +117,8 @@ tilesim_arch *arch_of(const char *name) {
 }
 
 tilesim_status load_graph(const char *workload, tilesim_graph **graph, tilesim_error **error) {
-    return strchr(workload, '{') ? tilesim_graph_parse(workload, "test.dot", graph, error) : tilesim_graph_load(workload, graph, error);
+    return strchr(workload, '{') ? tilesim_graph_parse(workload, "test.dot", graph, error)
+                                 : tilesim_graph_load(workload, graph, error);
 }
 
 static tilesim_graph *graph_of(const char *workload) {
@@ -116,7 +127,8 @@ static tilesim_graph *graph_of(const char *workload) {
     return keep_graph(graph);
 }
 
-const tilesim_report *report_of(study *run_study, const char *arch, const char *workload, const char *words) {
+const tilesim_report *report_of(study *run_study, const char *arch, const char *workload,
+                                const char *words) {
     tilesim_report *report;
     ASSERT_OK(run_study(graph_of(workload), arch_of(arch), options_of(words), &report, &error));
     return keep_report(report);
@@ -130,7 +142,8 @@ const char *written(const tilesim_report *report, tilesim_format format) {
 
 const char *completed(const char *arch, const char *workload, const char *words) {
     char *text;
-    ASSERT_OK(tilesim_graph_write(graph_of(workload), arch_of(arch), options_of(words), &text, &error));
+    ASSERT_OK(
+        tilesim_graph_write(graph_of(workload), arch_of(arch), options_of(words), &text, &error));
     return keep_text(text);
 }
 
@@ -140,10 +153,13 @@ double number(const tilesim_report *report, const char *path) {
     return value;
 }
 
-static tilesim_status simulate(const tilesim_graph *graph, const tilesim_arch *arch, const tilesim_options *options,
-                               tilesim_report **report, tilesim_error **error) {
-    static const char *const units[] = {"issue", "tensor", "fma", "alu", "sfu", "fp64", "shared", "tmem", "tma", "cp_async",
-                                        "port", "store_port", "in_flight", "noc", "fabric", "l2", "dram", "nvlink"};
+static tilesim_status simulate(const tilesim_graph *graph, const tilesim_arch *arch,
+                               const tilesim_options *options, tilesim_report **report,
+                               tilesim_error **error) {
+    static const char *const units[] = {"issue", "tensor",     "fma",       "alu", "sfu",
+                                        "fp64",  "shared",     "tmem",      "tma", "cp_async",
+                                        "port",  "store_port", "in_flight", "noc", "fabric",
+                                        "l2",    "dram",       "nvlink"};
     tilesim_result *result;
     tilesim_status status = tilesim_simulate(graph, arch, options, &result, error);
     if (status != TILESIM_OK)
@@ -156,7 +172,8 @@ static tilesim_status simulate(const tilesim_graph *graph, const tilesim_arch *a
 }
 
 static void assert_group_adds_up(const tilesim_report *report, int group) {
-    static const char *const parts[] = {"working", "waiting_for_data", "waiting_on_order", "waiting_for_unit", "idle"};
+    static const char *const parts[] = {"working", "waiting_for_data", "waiting_on_order",
+                                        "waiting_for_unit", "idle"};
     double whole = 0;
     for (int i = 0; i < COUNT(parts); i++) {
         ck_assert_double_ge(number(report, text_of("groups/%d/%s", group, parts[i])), -1e-9);
@@ -166,34 +183,49 @@ static void assert_group_adds_up(const tilesim_report *report, int group) {
 }
 
 const tilesim_report *run(const char *arch, const char *workload, const char *words) {
-    static const char *const counted[] = {"flops", "padded_flops", "vector_flops", "l2_read_bytes", "l2_write_bytes", "node_executions", "ctas"};
-    const tilesim_report *report = report_of(simulate, arch, workload, words), *counts = report_of(tilesim_count, arch, workload, words);
-    ck_assert(strcmp(written(report, TILESIM_FORMAT_JSON), written(report_of(simulate, arch, workload, words), TILESIM_FORMAT_JSON)) == 0);
+    static const char *const counted[] = {"flops",         "padded_flops",   "vector_flops",
+                                          "l2_read_bytes", "l2_write_bytes", "node_executions",
+                                          "ctas"};
+    const tilesim_report *report = report_of(simulate, arch, workload, words),
+                         *counts = report_of(tilesim_count, arch, workload, words);
+    ck_assert(strcmp(written(report, TILESIM_FORMAT_JSON),
+                     written(report_of(simulate, arch, workload, words), TILESIM_FORMAT_JSON)) ==
+              0);
     for (int i = 0; i < COUNT(counted); i++)
-        ck_assert_msg(fabs(number(report, counted[i]) - number(counts, counted[i])) <= 1e-12 * number(counts, counted[i]),
-                      "%s of %.40s: simulated %.17g, counted %.17g", counted[i], workload, number(report, counted[i]), number(counts, counted[i]));
+        ck_assert_msg(fabs(number(report, counted[i]) - number(counts, counted[i])) <=
+                          1e-12 * number(counts, counted[i]),
+                      "%s of %.40s: simulated %.17g, counted %.17g", counted[i], workload,
+                      number(report, counted[i]), number(counts, counted[i]));
     ck_assert_double_le(number(report, "flops"), number(report, "padded_flops"));
-    ck_assert_double_le(number(report, "dram_read_bytes"), 2 * number(report, "l2_read_bytes") + number(report, "l2_write_bytes"));
+    ck_assert_double_le(number(report, "dram_read_bytes"),
+                        2 * number(report, "l2_read_bytes") + number(report, "l2_write_bytes"));
     if (!tilesim_report_text(report, "explanation"))
         return report;
-    ck_assert_double_le(number(report, "dram_tb_per_s"), number(report, "peak_dram_tb_per_s") * (1 + 1e-9));
+    ck_assert_double_le(number(report, "dram_tb_per_s"),
+                        number(report, "peak_dram_tb_per_s") * (1 + 1e-9));
     if (!tilesim_report_text(report, "longest_launch"))
-        ck_assert_double_le(number(report, "tflops_per_s"), number(report, "peak_tflops_per_s") * (1 + 1e-9));
+        ck_assert_double_le(number(report, "tflops_per_s"),
+                            number(report, "peak_tflops_per_s") * (1 + 1e-9));
     for (int group = 0; group < (int)number(report, "groups"); group++)
         assert_group_adds_up(report, group);
     return report;
 }
 
-double cycles_of(const char *arch, const char *workload, const char *words) { return number(run(arch, workload, words), "cycles"); }
+double cycles_of(const char *arch, const char *workload, const char *words) {
+    return number(run(arch, workload, words), "cycles");
+}
 
-const char *failure_of(const char *arch, const char *workload, const char *words, tilesim_status expected) {
+const char *failure_of(const char *arch, const char *workload, const char *words,
+                       tilesim_status expected) {
     tilesim_graph *graph;
     tilesim_result *result = NULL;
     tilesim_error *error = NULL;
     tilesim_status status = load_graph(workload, &graph, &error);
     if (status == TILESIM_OK)
-        status = tilesim_simulate(keep_graph(graph), arch_of(arch), options_of(words), &result, &error);
-    ck_assert_msg(status == expected, "status %d for %s: %s", status, workload, tilesim_error_message(error));
+        status =
+            tilesim_simulate(keep_graph(graph), arch_of(arch), options_of(words), &result, &error);
+    ck_assert_msg(status == expected, "status %d for %s: %s", status, workload,
+                  tilesim_error_message(error));
     ck_assert_ptr_null(result);
     return keep_message(error);
 }

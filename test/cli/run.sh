@@ -1,0 +1,72 @@
+#!/bin/bash
+# The program as a shell uses it: exit statuses, pipes, signals, and the commands in its own help.
+set -euo pipefail
+build=$(realpath "$1") root=$PWD
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+trap 'echo "program test failed on line $LINENO" >&2' ERR
+export PATH=$build:$PATH
+cd "$scratch"
+ln -s "$root"/{bench,test,traces} .
+
+expect() { # expect STATUS TEXT COMMAND...
+    local status=0
+    "${@:3}" >out 2>err || status=$?
+    [[ $status == "$1" ]] && grep -qF -- "$2" out err && return
+    echo "expected status $1 and '$2' from: ${*:3}; got $status" >&2
+    cat out err >&2
+    return 1
+}
+
+expect 0 'Bound by' tilesim --arch h100.yaml gemm_hopper.dot
+expect 0 '"flops": 1048576' tilesim run --arch=h100 - --json <traces/examples/one_tile.dot
+expect 0 'warning: one_tile never uses noc.latency' tilesim -a h100 one_tile --set noc.latency=1us
+expect 1 'FAILED' tilesim validate bench/measured/cycles_gemm_h100.csv --max-mape 0.001
+expect 1 'not a bijection' tilesim map triangle --check 'L, 0'
+expect 2 'gemm_hopper.dot:16: ' tilesim --arch a100 gemm_hopper
+expect 2 'no GPU is named' tilesim gemm
+expect 2 "unknown option '--jsno'" tilesim --arch h100 gemm --jsno
+expect 2 'write NAME=VALUE' tilesim --arch h100 gemm -D M
+expect 2 'clock' tilesim --arch h100 gemm --clock 0
+expect 2 'cannot write' tilesim --arch h100 gemm_hopper -D K=4000000 --exact --html no/such/page.html
+expect 3 'No space' sh -c 'tilesim --arch h100 one_tile >/dev/full'
+expect 0 'cannot write a row' sh -c 'tilesim sweep --arch h100 gemm_hopper -D M=1 -D N=1 -D K=1..100000 | true'
+echo earlier >page.html
+expect 3 'cannot write' bash -c 'ulimit -f 1; tilesim --arch h100 one_tile --html page.html'
+[[ $(cat page.html) == earlier && $(echo page.*) == page.html ]]
+
+for command in $(tilesim --help | sed -n '/^Commands/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
+    tilesim "$command" --help | grep '^  tilesim' | grep -v ncu.csv >examples
+    bash -e examples >/dev/null
+done
+dot -Tsvg completed.dot | grep -c 'stroke-dasharray' >/dev/null
+
+sweep=(tilesim sweep --arch h100 gemm_hopper -D M=512 -D N=512 -D K=64..25600+64)
+"${sweep[@]}" >whole.csv
+set -m
+for signal in INT KILL; do
+    : >part.csv
+    "${sweep[@]}" -j1 -o part.csv 2>/dev/null &
+    until (($(wc -l <part.csv) > 3)); do sleep 0.005; done
+    kill -$signal $!
+    wait $! 2>/dev/null && false
+    (($(wc -l <part.csv) < 401))
+    "${sweep[@]}" -o part.csv --resume
+    cmp whole.csv part.csv
+done
+set +m
+
+SLURM_PROCID=1 SLURM_NTASKS=2 "${sweep[@]}" --shard auto | cmp - <(sed -n '3~2p' whole.csv)
+if command -v mpirun >/dev/null; then
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 mpirun --oversubscribe -n 4 "${sweep[@]}" --shard auto -o rank.csv
+    sort -u rank.[0-3].csv | cmp - <(sort whole.csv)
+else
+    echo "no mpirun: --shard auto is tested with Slurm's variables only"
+fi
+
+if localedef -i de_DE -f UTF-8 "$scratch/de_DE.UTF-8" 2>/dev/null; then
+    (cd "$root" && LOCPATH=$scratch LC_ALL=de_DE.UTF-8 CK_RUN_CASE=reports "$build/tests") 2>/dev/null
+else
+    echo "no locale sources: the decimal comma is not tested"
+fi
+echo "program: passed"

@@ -15,7 +15,7 @@ DEP_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lcsv -lm -pthread
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-overlength-strings $(if $(WERROR),-Werror)
 # Without contraction, results are the same bytes on every processor.
-LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -Iinclude
+LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -fno-trapping-math -fno-math-errno -Iinclude
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXTRA_FLAGS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(EXTRA_FLAGS) $(LDFLAGS)
 

@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 108                 # NVIDIA
   clock: 1410 MHz            # NVIDIA
-  warp_efficiency: 0.5       # fitted
+  warp_efficiency: 0.457     # fitted
   signal_latency: 40 cycles  # developers' notes: __syncthreads
 gpc:
   sms: 16                    # NVIDIA
@@ -18,7 +18,7 @@ tensor:
     bf16: 2048               # NVIDIA
     int8: 4096               # NVIDIA
   mma_sync: 0.99             # Luo
-  sync_latency: 65.3 cycles  # fitted
+  sync_latency: 125 cycles   # fitted
 vector:
   fma_per_cycle: 64          # NVIDIA
   fp64_per_cycle: 32         # NVIDIA
@@ -26,38 +26,38 @@ shared:
   size: 164 KiB              # NVIDIA
   fill_cost: 1               # assumed: cp.async writes the banks as a store does
 cp_async:
-  latency: 186 cycles        # fitted
+  latency: 83 cycles         # fitted
 port:
   bandwidth: 64 B/cycle      # assumed: as commonly taken
   store_bandwidth: 32 B/cycle # assumed: one sector per cycle
   in_flight: 48 KiB          # assumed
 fabric:
-  bandwidth: 3300 B/cycle    # fitted
+  bandwidth: 3190 B/cycle    # fitted
   request: 64 B              # assumed: a pair of sectors
 l2:
   size: 40 MiB               # NVIDIA
   bandwidth: 5120 B/cycle    # NVIDIA
-  latency: 273 cycles        # fitted
+  latency: 295 cycles        # fitted
 dram:
   size: 80 GiB               # NVIDIA
   bandwidth: 2.039 TB/s      # NVIDIA
-  efficiency: 0.85           # fitted
-  write_cost: 1.23           # fitted
-  latency: 287 ns            # fitted
-  loaded_latency: 484 ns     # fitted
+  efficiency: 0.8            # fitted
+  write_cost: 1.28           # fitted
+  latency: 310 ns            # fitted
+  loaded_latency: 521 ns     # fitted
 nvlink:
   bandwidth: 300 GB/s        # NVIDIA
   efficiency: 0.7            # fitted
   latency: 1.1 us            # fitted
 launch:
-  start: 1.8 us              # fitted
+  start: 2.28 us             # fitted
   cta_interval: 80 ns        # gpu-benches
   cta_latency: 600 cycles    # assumed
   stream_gap: 1.7 us         # gpu-benches: 2.7 us for each tiny kernel, less its own time
-  graph_gap: 600 ns          # fitted
-  replay: 3.44 us            # fitted
+  graph_gap: 561 ns          # fitted
+  replay: 2.5 us             # fitted
 power:
   limit: 400 W               # NVIDIA
   idle: 85 W                 # assumed
-  allowance: 0.3 J           # fitted
-  tensor_flop: 1.55 pJ       # fitted
+  allowance: 0.338 J         # fitted
+  tensor_flop: 1.58 pJ       # fitted

@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 148                 # Chips and Cheese
   clock: 1965 MHz            # NVIDIA
-  warp_efficiency: 0.6       # fitted
+  warp_efficiency: 0.604     # fitted
   signal_latency: 110 cycles # FlashGPU-Sim: waking a blocked warp
 gpc:
   sms: 18                    # ubenchX: 148, 132, 120 and 112 SMs in clusters of 2, 4, 8 and 16
@@ -36,27 +36,27 @@ shared:
 tma:
   fill_bandwidth: 40 B/cycle # assumed: as on H100
   bandwidth: 128 B/cycle     # assumed: one line per cycle
-  latency: 170 cycles        # Luo: Hopper's
+  latency: 256 cycles        # fitted
   interval: 16 cycles        # FlashGPU-Sim: 4 to 33
 port:
-  bandwidth: 80 B/cycle      # fitted
-  store_bandwidth: 64 B/cycle # fitted
-  in_flight: 96 KiB          # fitted
+  bandwidth: 69.5 B/cycle    # fitted
+  store_bandwidth: 63.6 B/cycle # fitted
+  in_flight: 97 KiB          # fitted
 fabric:
-  bandwidth: 9000 B/cycle    # fitted
+  bandwidth: 8610 B/cycle    # fitted
   request: 64 B              # assumed: a pair of sectors
 l2:
   size: 126 MiB              # Chips and Cheese
   bandwidth: 10700 B/cycle   # Chips and Cheese: 21 TB/s
-  latency: 400 cycles        # fitted
+  latency: 396 cycles        # fitted
 dram:
   size: 180 GB               # NVIDIA
   bandwidth: 7.7 TB/s        # NVIDIA
-  efficiency: 0.95           # fitted
-  run_overhead: 16 B         # fitted
+  efficiency: 0.955          # fitted
+  run_overhead: 22 B         # fitted
   write_cost: 1.1            # assumed
-  latency: 200 ns            # fitted
-  loaded_latency: 300 ns     # fitted
+  latency: 189 ns            # fitted
+  loaded_latency: 207 ns     # fitted
 noc:
   max_cluster: 16            # NVIDIA
   topology: crossbar         # assumed
@@ -70,15 +70,15 @@ nvlink:
   latency: 800 ns            # developers' notes
   reduces: true              # NVIDIA: NVLink SHARP
 launch:
-  start: 1.2 us              # fitted
+  start: 768 ns              # fitted
   cta_interval: 80 ns        # gpu-benches: Hopper's
   cta_latency: 1200 cycles   # FlashGPU-Sim
   stream_gap: 1.5 us         # gpu-benches: Hopper's
-  graph_gap: 0.6 us          # fitted
-  replay: 3 us               # fitted
+  graph_gap: 711 ns          # fitted
+  replay: 3.63 us            # fitted
   overlap: true              # NVIDIA
 power:
   limit: 1000 W              # NVIDIA
   idle: 200 W                # assumed
-  allowance: 0.5 J           # fitted
-  tensor_flop: 0.75 pJ       # fitted
+  allowance: 0.821 J         # fitted
+  tensor_flop: 0.793 pJ      # fitted

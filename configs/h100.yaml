@@ -65,8 +65,8 @@ noc:
   multicast_latency: 100 cycles # FlashGPU-Sim
 nvlink:
   bandwidth: 450 GB/s        # NVIDIA
-  efficiency: 0.7            # fitted
-  latency: 700 ns            # fitted
+  efficiency: 0.626          # fitted
+  latency: 572 ns            # fitted
   reduces: true              # NVIDIA: NVLink SHARP
 launch:
   start: 200 ns              # fitted

@@ -120,7 +120,7 @@ static tilesim_status apply(invocation *call, const struct flag *flag, char *val
             continue;
         if (kept[i].text)
             *kept[i].text = value;
-        else
+        if (kept[i].present)
             *kept[i].present = true;
         return TILESIM_OK;
     }

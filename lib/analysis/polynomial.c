@@ -87,6 +87,7 @@ static void print_term(ts_text *text, const ts_grid *grid, int term, ts_wide num
     ts_wide common = numerator;
     for (ts_wide other = denominator, rest; other; common = other, other = rest)
         rest = common % other;
+    common = TS_MAX(common, 1);
     bool fraction = denominator != common, bare = term && numerator == denominator;
     ts_puts(text, fraction && latex ? "\\frac{" : "");
     if (!bare)

@@ -46,7 +46,7 @@ static bool visit(ts_walker *walker, int index) {
         sharers > 1 ? walker->frame[kernel->axes[access->multicast_axis].slot] % sharers * members
                     : 0;
     for (int member = 0; member < members; member++) {
-        ts_window window;
+        ts_window window = {0};
         ts_window_of(kernel, access, (first + member) * length, length, walker->frame,
                      &walker->fault, &window);
         if (!window.elements && self->settings.line_elements)

@@ -187,8 +187,10 @@ static tilesim_status find_path(ts_arena *arena, const ts_file_kind *kind, const
 tilesim_status ts_source_find(ts_arena *arena, const ts_file_kind *kind, const char *name,
                               const ts_source *from, ts_where where, ts_source *source,
                               tilesim_error **error) {
-    const char *path = !from && ts_equal(name, "-") ? name : NULL;
-    if (!path && !(from && from->shipped))
+    const char *path = NULL;
+    if (!from && ts_equal(name, "-"))
+        return ts_source_read(arena, name, source, error);
+    if (!from || !from->shipped)
         TS_TRY(find_path(arena, kind, name, from, &path, error));
     if (path)
         return ts_source_read(arena, path, source, error);

@@ -43,6 +43,7 @@ tilesim_status ts_report_deadlock(const ts_engine *engine, tilesim_error **error
         return TS_BAD(engine->kernel->graph->loops[0].where,
                       "deadlock: part of a cluster waits at a `take` loop "
                       "that the rest never reaches; make `active` the same across a cluster");
+    ts_where where = engine->kernel->nodes[first->step->node].syntax->where;
     bool *listed;
     TS_NEW(engine->kernel->arena, listed, engine->plan->program_count);
     ts_text waits = {0};
@@ -53,7 +54,7 @@ tilesim_status ts_report_deadlock(const ts_engine *engine, tilesim_error **error
         describe(engine, member, &waits);
     }
     tilesim_status status =
-        TS_BAD(engine->kernel->nodes[first->step->node].syntax->where, "deadlock: %s%s",
+        TS_BAD(where, "deadlock: %s%s",
                member ? "these wait for each other in a cycle; remove an edge, raise a distance or "
                         "add a stage"
                       : "the last of these waits for an execution that never comes; give the CTAs "

@@ -29,11 +29,12 @@ static tilesim_status run_events(ts_engine *engine, tilesim_error **error) {
                          ts_to_ticks(engine->machine->at[TS_KEY_LAUNCH_START]));
     for (unsigned events = 1; engine->events.count && engine->now <= LATEST_TICKS; events++) {
         ts_heap_entry event = ts_heap_pop(&engine->events);
-        engine->now = event.key;
-        if (event.id < engine->member_count)
-            ts_member_resume(engine, &engine->members[event.id]);
+        int64_t id = ts_heap_id(event);
+        engine->now = ts_heap_key(event);
+        if (id < engine->member_count)
+            ts_member_resume(engine, &engine->members[id]);
         else
-            ts_dispatch_retire(engine, &engine->slots[event.id - engine->member_count]);
+            ts_dispatch_retire(engine, &engine->slots[id - engine->member_count]);
         if (events % EVENTS_BETWEEN_POLLS)
             continue;
         TS_TRY(report_trouble(engine, error));

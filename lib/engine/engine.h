@@ -72,7 +72,7 @@ tilesim_status ts_simulate_kernel(const ts_machine *machine, const ts_kernel *ke
 void ts_account(const ts_machine *machine, const ts_kernel *kernel, const ts_cost *costs,
                 ts_outcome *outcome);
 /* The tallies that follow from the counted work alone, with no time and no misses. */
-void ts_tally_from_work(const ts_kernel *kernel, int node, ts_node_work work, ts_tally *tally);
+void ts_tally_from_work(const ts_kernel *kernel, int index, ts_node_work work, ts_tally *tally);
 /* Both steps for a whole kernel. */
 tilesim_status ts_account_work(const ts_machine *machine, const ts_kernel *kernel,
                                const ts_node_work *work, ts_cost **costs, ts_outcome *outcome,

@@ -5,6 +5,8 @@
 static ts_ticks book_lanes(const ts_engine *engine, const ts_member *member, ts_unit unit,
                            ts_ticks service) {
     ts_ticks *lanes = member->sm->sub_core[unit], served_at = 0;
+    if (engine->plan->lanes == 1)
+        return ts_book(lanes, engine->now, service);
     for (int i = 0; i < member->step->lanes; i++) {
         ts_ticks at = ts_book(&lanes[(member->first_lane + i) & (engine->plan->lanes - 1)],
                               engine->now, service);
@@ -61,7 +63,8 @@ ts_timing ts_execute_on_chip(ts_engine *engine, ts_member *member, ts_tally *tal
     timing.freed_at = step->asynchronous ? TS_MIN(begun_at, timing.done_at) : timing.done_at;
     tally->of[TS_TALLY_EXECUTIONS]++;
     if (node->selector || member->program->member == 0)
-        tally->of[TS_TALLY_SIZE] += ts_useful_size(node, member->frame, &engine->fault);
+        tally->of[TS_TALLY_SIZE] +=
+            step->varies ? ts_useful_size(node, member->frame, &engine->fault) : step->size;
     return timing;
 }
 

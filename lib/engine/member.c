@@ -4,6 +4,9 @@
  * the moment its next step can start. That makes about one event per execution. */
 #include "engine/state.h"
 
+/* On the path of every execution. What is marked noinline is kept out of that path. */
+#define HOT inline __attribute__((always_inline))
+
 static const ts_sample_window whole_loop = {INT64_MAX, INT64_MAX, 0, 1};
 
 static void load_frame(ts_engine *engine, ts_member *member, int loop, int depth, int ahead) {
@@ -46,12 +49,12 @@ static inline bool gather_waits(ts_member *member) {
     return true;
 }
 
-static void schedule(ts_engine *engine, ts_member *member) {
+static HOT void schedule(ts_engine *engine, ts_member *member) {
     ts_heap_push(&engine->events, TS_MAX(member->ready_at, engine->now), member->id);
 }
 
-static inline void post(ts_engine *engine, ts_member *member, ts_ticks issued_at, ts_ticks done_at,
-                        int64_t execution) {
+static HOT void post(ts_engine *engine, ts_member *member, ts_ticks issued_at, ts_ticks done_at,
+                     int64_t execution) {
     const ts_step *step = member->step;
     const ts_level *level = &member->levels[step->depth];
     int64_t iteration = level->phase + level->step + step->ahead;
@@ -71,7 +74,8 @@ static inline void post(ts_engine *engine, ts_member *member, ts_ticks issued_at
     }
 }
 
-static void observe(ts_engine *engine, ts_member *member, ts_timing timing) {
+__attribute__((noinline)) static void observe(ts_engine *engine, ts_member *member,
+                                              ts_timing timing) {
     const ts_step *step = member->step;
     ts_execution execution = {.node = step->node,
                               .member = member->program->member,
@@ -96,7 +100,7 @@ static void observe(ts_engine *engine, ts_member *member, ts_timing timing) {
     }
 }
 
-static inline ts_timing run_and_tally(ts_engine *engine, ts_member *member, ts_tally *tally) {
+static HOT ts_timing run_and_tally(ts_engine *engine, ts_member *member, ts_tally *tally) {
     const ts_step *step = member->step;
     const ts_node *node = &engine->kernel->nodes[step->node];
     if (node->access || node->peer || step->varies)
@@ -112,7 +116,8 @@ static inline ts_timing run_and_tally(ts_engine *engine, ts_member *member, ts_t
 }
 
 /* In a window of fast-forward, the execution also counts for those that are left out. */
-static ts_timing run_weighted(ts_engine *engine, ts_member *member, double weight) {
+__attribute__((noinline)) static ts_timing run_weighted(ts_engine *engine, ts_member *member,
+                                                        double weight) {
     ts_tally own = {{0}};
     ts_timing timing = run_and_tally(engine, member, &own);
     ts_tally *simulated = &engine->tallies[member->step->node],
@@ -125,7 +130,7 @@ static ts_timing run_weighted(ts_engine *engine, ts_member *member, double weigh
 }
 
 /* Returns false if only a slice has run. */
-static inline bool run_step(ts_engine *engine, ts_member *member) {
+static HOT bool run_step(ts_engine *engine, ts_member *member) {
     const ts_step *step = member->step;
     double weight = member->levels[step->depth].weight;
     if (member->paces && weight != member->slot->weight)
@@ -237,7 +242,7 @@ static bool has_part_in(ts_engine *engine, ts_member *member, const ts_step *ent
 }
 
 /* Leaves the member at the loop's NEXT step, just before its first iteration. */
-static void enter_loop(ts_engine *engine, ts_member *member) {
+__attribute__((noinline)) static void enter_loop(ts_engine *engine, ts_member *member) {
     const ts_step *step = member->step, *next = step + step->jump;
     const ts_loop *loop = &engine->kernel->loops[step->loop];
     ts_level *level = &member->levels[step->depth], *outer = level - 1;

@@ -210,8 +210,11 @@ static tilesim_status lower_node(lowering *state, int index, tilesim_error **err
                     .selector = node->selector,
                     .latest = -1,
                     .asynchronous = ts_is_asynchronous(node)};
-    for (int i = 0; i < node->factor_count; i++)
+    step.size = 1;
+    for (int i = 0; i < node->factor_count; i++) {
         step.varies |= !ts_is_constant(node->factors[i]);
+        step.size *= (double)node->factors[i]->range.low;
+    }
     for (const signal *target = state->signals_of_node[index]; target; target = target->next)
         if (target->loop == node->loop)
             TS_TRY(add_post(state, &step, target, error));

@@ -53,7 +53,9 @@ typedef struct ts_step {
     int jump;       /* ENTER: to its NEXT. NEXT: back to its ENTER. */
     int exit_posts; /* NEXT: the POST steps that follow */
     bool selective; /* ENTER: each node within runs on one member, the same in every iteration */
-    bool asynchronous, varies;
+    bool asynchronous;
+    bool varies; /* in useful size; otherwise that is `size` */
+    double size;
     ts_charge *charges;
     int charge_count, slices, lanes;
     ts_ticks least, issue, latency, service;

@@ -32,6 +32,25 @@ static ts_remnants after_other_copies(const ts_remnants *own, int copies, double
     return found;
 }
 
+/* Bound by its tensor cores and with DRAM to spare, a run takes as many cycles at a lower clock. */
+static bool keeps_its_cycles(const tilesim_result *result) {
+    bool keeps = result->request.launch == TS_LAUNCH_NONE;
+    for (int i = 0; i < result->pass.launch_count; i++) {
+        const ts_outcome *outcome = &result->pass.launches[i].outcome;
+        keeps &= outcome->busy_ticks[TS_UNIT_TENSOR] > 0.75 * outcome->ticks &&
+                 outcome->busy_ticks[TS_UNIT_DRAM] < LIMITING_SHARE * outcome->ticks;
+    }
+    return keeps;
+}
+
+static void slow_down(tilesim_result *result, double clock_hz) {
+    double share = clock_hz / result->machine.clock_hz;
+    result->machine.clock_hz = clock_hz;
+    result->pass.total.busy_ticks[TS_UNIT_DRAM] *= share;
+    for (int i = 0; i < result->pass.launch_count; i++)
+        result->pass.launches[i].outcome.busy_ticks[TS_UNIT_DRAM] *= share;
+}
+
 static tilesim_status run_passes(tilesim_result *result, ts_choices *own_choices,
                                  tilesim_error **error) {
     ts_request request = result->request;
@@ -50,7 +69,9 @@ static tilesim_status run_passes(tilesim_result *result, ts_choices *own_choices
     if (!request.clock_hz)
         clock_hz = ts_sustained_clock_hz(request.arch, demand_of(&result->machine, &pass->total),
                                          request.sustained ? INFINITY : repeats);
-    if (request.warm || clock_hz != result->machine.clock_hz) {
+    if (!request.warm && clock_hz != result->machine.clock_hz && keeps_its_cycles(result)) {
+        slow_down(result, clock_hz);
+    } else if (request.warm || clock_hz != result->machine.clock_hz) {
         ts_remnants found = {0};
         if (request.warm)
             found = after_other_copies(&pass->remnants, request.copies,

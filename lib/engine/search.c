@@ -30,7 +30,7 @@ tilesim_status ts_space_make(ts_arena *arena, const ts_request *request, bool de
             if (!repeated)
                 dimension.values[distinct++] = dimension.values[v];
         }
-        dimension.count = distinct;
+        dimension.count = TS_MAX(distinct, 1);
         TS_PUSH(arena, space->dimensions, space->dimension_count, dimension);
         if ((space->size *= dimension.count) > TS_MAX_CANDIDATES)
             return TS_BAD(param->where,

@@ -233,7 +233,7 @@ static tilesim_status read_edges(reader *in, int scope, node_set first, ts_where
             TS_TRY(read_subgraph(in, scope, &index, error));
             TS_TRY(members_of(in, index, &next, error));
         } else {
-            const char *name;
+            const char *name = "";
             ts_where at = in->lexer.where;
             TS_TRY(take_id(in, &in->scratch, &name, error));
             TS_TRY(read_nodes(in, scope, name, at, &next, error));

@@ -27,6 +27,6 @@ typedef struct {
     ts_text text;   /* of the token, without quotes; the owner releases it */
 } ts_lexer;
 
-tilesim_status ts_lexer_advance(ts_lexer *lexer, tilesim_error **error);
+tilesim_status ts_lexer_advance(ts_lexer *in, tilesim_error **error);
 
 #endif

@@ -10,7 +10,7 @@ tilesim_status ts_completed_graph(ts_arena *arena, const tilesim_graph *graph,
                                   const ts_code *const *params, const ts_kernel *kernel,
                                   tilesim_graph *completed, tilesim_error **error);
 /* The first CTA's executions, each a node of its own. */
-tilesim_status ts_unrolled_graph(ts_arena *arena, const ts_kernel *kernel, tilesim_graph *unrolled,
+tilesim_status ts_unrolled_graph(ts_arena *arena, const ts_kernel *kernel, tilesim_graph *flat,
                                  tilesim_error **error);
 tilesim_status ts_edge_attributes(ts_arena *arena, const ts_kernel *kernel, const ts_edge *edge,
                                   ts_attributes *attributes, tilesim_error **error);

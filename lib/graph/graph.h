@@ -182,7 +182,7 @@ tilesim_status ts_graph_finish(tilesim_graph *graph, tilesim_error **error);
 tilesim_status ts_graph_parse_declarations(tilesim_graph *graph, tilesim_error **error);
 tilesim_status ts_parse_bindings(ts_arena *arena, const ts_attribute *attribute,
                                  ts_bindings *bindings, tilesim_error **error);
-tilesim_status ts_scan_exprs(ts_scanner *scanner, ts_exprs *exprs, tilesim_error **error);
+tilesim_status ts_scan_exprs(ts_scanner *in, ts_exprs *exprs, tilesim_error **error);
 
 const ts_attribute *ts_attributes_find(const ts_attributes *attributes, const char *key);
 /* Replaces one of the same key. */

@@ -101,7 +101,7 @@ tilesim_status ts_order_issue(ts_kernel *kernel, tilesim_error **error) {
             ts_heap_push(&ready, state.position[vertex], vertex);
     }
     for (; ready.count; left--) {
-        int vertex = (int)ts_heap_pop(&ready).id;
+        int vertex = (int)ts_heap_id(ts_heap_pop(&ready));
         TS_TRY(issue(kernel, vertex, error));
         for (int arc = state.first_arc[vertex]; arc; arc = state.next_arc[arc - 1]) {
             int head = state.digraph.arcs[arc - 1].head;

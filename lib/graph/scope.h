@@ -35,7 +35,7 @@ typedef struct ts_scope {
 tilesim_status ts_scope_init(ts_scope *scope, ts_arena *arena, const tilesim_graph *graph,
                              const tilesim_arch *arch, const ts_code *const *params,
                              tilesim_error **error);
-tilesim_status ts_scope_symbol(ts_scope *scope, int symbol, const ts_code **code,
+tilesim_status ts_scope_symbol(ts_scope *scope, int index, const ts_code **code,
                                tilesim_error **error);
 tilesim_status ts_scope_check_requirements(ts_scope *scope, tilesim_error **error);
 

@@ -76,7 +76,7 @@ static inline ts_piece ts_piece_at(const ts_tensor *tensor, const ts_blocking *b
 
 static inline bool ts_next_block(const ts_tensor *tensor, const ts_blocking *blocking,
                                  const ts_window *window, int64_t *index) {
-    for (int i = tensor->rank - 1; i >= 0; i--) {
+    for (int i = TS_MIN(tensor->rank, TS_MAX_RANK); i-- > 0;) {
         if (++index[i] * blocking->extent[i] < window->end[i])
             return true;
         index[i] = window->start[i] / blocking->extent[i];

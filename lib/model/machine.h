@@ -51,7 +51,7 @@ typedef struct {
 void ts_machine_init(ts_machine *machine, const tilesim_arch *arch, double clock_hz);
 
 static inline ts_ticks ts_to_ticks(double ticks) {
-    return (ts_ticks)(ticks < TS_LONGEST_TICKS ? ticks + 0.999 : TS_LONGEST_TICKS);
+    return (ts_ticks)(TS_MIN(ticks, TS_LONGEST_TICKS) + 0.999);
 }
 
 static inline double ts_seconds(const ts_machine *machine, double ticks) {

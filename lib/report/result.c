@@ -40,8 +40,8 @@ static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome 
                       fmin(outcome->busy_ticks[unit] / fmax(outcome->ticks, 1), 1));
 }
 
-/* The node whose group loses most time waiting, preferring those that compute. */
-static int longest_wait(const ts_launch *launch) {
+/* The node that holds its group longest. A producer that waits for room is not the cause. */
+static int slowest_node(const ts_launch *launch) {
     int longest = -1;
     double most = 0;
     for (int i = 0; i < launch->kernel->node_count; i++) {
@@ -49,8 +49,7 @@ static int longest_wait(const ts_launch *launch) {
         const ts_node *node = &launch->kernel->nodes[i];
         double wait = tally[TS_TALLY_WAITING_FOR_DATA] +
                       (node->access ? 0 : tally[TS_TALLY_WAITING_ON_ORDER]);
-        if (node->op == TS_DELAY || (node->op == TS_LOAD && node->via == TS_DIRECT))
-            wait += tally[TS_TALLY_WORKING];
+        wait += tally[TS_TALLY_WORKING];
         if (wait > most) {
             most = wait;
             longest = i;
@@ -61,7 +60,7 @@ static int longest_wait(const ts_launch *launch) {
 
 static void put_sentence(ts_doc doc, const ts_machine *machine, const ts_launch *launch) {
     double share = ts_share_of_sms(machine, launch->kernel);
-    int unit = ts_bottleneck(&launch->outcome, share), node = longest_wait(launch);
+    int unit = ts_bottleneck(&launch->outcome, share), node = slowest_node(launch);
     ts_phrase sms = share < 1 ? ts_phrase_of(" The grid uses %.0f of %d SMs.", share * machine->sms,
                                              machine->sms)
                               : ts_phrase_of("%s", "");
@@ -74,7 +73,7 @@ static void put_sentence(ts_doc doc, const ts_machine *machine, const ts_launch 
     else if (node >= 0)
         ts_put_format(
             doc, "explanation",
-            "Bound by latency: no unit is kept busy, and the longest wait is at '%s' (line %d).%s",
+            "Bound by latency: no unit is kept busy, and most time is spent at '%s' (line %d).%s",
             launch->kernel->nodes[node].syntax->name,
             launch->kernel->nodes[node].syntax->where.line, sms.text);
     else

@@ -85,6 +85,8 @@ static tilesim_status add_entry(converter *state, const char *kernel, const char
                                 ts_where where, tilesim_error **error) {
     enum { LONGEST_PATTERN = 500 };
     regex_t pattern;
+    TS_PUSH(state->arena, state->made.rows, state->made.row_count, (ts_row){0});
+    state->row = &state->made.rows[state->made.row_count - 1];
     if (!kernel || !workload)
         return TS_BAD(where, "a profile does not say which graph a kernel is; give --kernel REGEX "
                              "with --workload FILE, "
@@ -92,18 +94,14 @@ static tilesim_status add_entry(converter *state, const char *kernel, const char
     if (strlen(kernel) > LONGEST_PATTERN ||
         regcomp(&pattern, kernel, REG_EXTENDED | REG_NOSUB) != 0)
         return TS_BAD(where, "'%s' is not a regular expression; escape its brackets", kernel);
-    ts_row row = {0};
-    state->row = &row;
     tilesim_status status = put_medians(state, &pattern, error);
     regfree(&pattern);
     TS_TRY(status);
-    if (!row.count)
+    if (!state->row->count)
         return TS_BAD(
             where,
             "no kernel with a duration or elapsed cycles matches '%s' in %s; check the names there",
             kernel, state->profile->source.path);
-    TS_PUSH(state->arena, state->made.rows, state->made.row_count, row);
-    state->row = &state->made.rows[state->made.row_count - 1];
     TS_TRY(set_cell(state, "note_kernel", kernel, error));
     TS_TRY(set_cell(state, "note_method",
                     "Nsight Compute locks clocks to base and flushes caches by default; pass that "

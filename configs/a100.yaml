@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 108                 # NVIDIA
   clock: 1410 MHz            # NVIDIA
-  warp_efficiency: 0.457     # fitted
+  warp_efficiency: 0.5       # fitted
   signal_latency: 40 cycles  # developers' notes: __syncthreads
 gpc:
   sms: 16                    # NVIDIA
@@ -18,7 +18,7 @@ tensor:
     bf16: 2048               # NVIDIA
     int8: 4096               # NVIDIA
   mma_sync: 0.99             # Luo
-  sync_latency: 125 cycles   # fitted
+  sync_latency: 100 cycles   # fitted
 vector:
   fma_per_cycle: 64          # NVIDIA
   fp64_per_cycle: 32         # NVIDIA
@@ -41,10 +41,10 @@ l2:
 dram:
   size: 80 GiB               # NVIDIA
   bandwidth: 2.039 TB/s      # NVIDIA
-  efficiency: 0.8            # fitted
+  efficiency: 0.82           # fitted
   write_cost: 1.28           # fitted
-  latency: 310 ns            # fitted
-  loaded_latency: 521 ns     # fitted
+  latency: 200 ns            # fitted
+  loaded_latency: 700 ns     # fitted
 nvlink:
   bandwidth: 300 GB/s        # NVIDIA
   efficiency: 0.7            # fitted
@@ -55,9 +55,9 @@ launch:
   cta_latency: 600 cycles    # assumed
   stream_gap: 1.7 us         # gpu-benches: 2.7 us for each tiny kernel, less its own time
   graph_gap: 561 ns          # fitted
-  replay: 2.5 us             # fitted
+  replay: 2 us               # fitted
 power:
   limit: 400 W               # NVIDIA
   idle: 85 W                 # assumed
   allowance: 0.338 J         # fitted
-  tensor_flop: 1.58 pJ       # fitted
+  tensor_flop: 1.42 pJ       # fitted

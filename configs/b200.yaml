@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 148                 # Chips and Cheese
   clock: 1965 MHz            # NVIDIA
-  warp_efficiency: 0.604     # fitted
+  warp_efficiency: 0.66      # fitted
   signal_latency: 110 cycles # FlashGPU-Sim: waking a blocked warp
 gpc:
   sms: 18                    # ubenchX: 148, 132, 120 and 112 SMs in clusters of 2, 4, 8 and 16
@@ -36,7 +36,7 @@ shared:
 tma:
   fill_bandwidth: 40 B/cycle # assumed: as on H100
   bandwidth: 128 B/cycle     # assumed: one line per cycle
-  latency: 256 cycles        # fitted
+  latency: 200 cycles        # fitted
   interval: 16 cycles        # FlashGPU-Sim: 4 to 33
 port:
   bandwidth: 69.5 B/cycle    # fitted
@@ -70,15 +70,15 @@ nvlink:
   latency: 800 ns            # developers' notes
   reduces: true              # NVIDIA: NVLink SHARP
 launch:
-  start: 768 ns              # fitted
+  start: 500 ns              # fitted
   cta_interval: 80 ns        # gpu-benches: Hopper's
   cta_latency: 1200 cycles   # FlashGPU-Sim
   stream_gap: 1.5 us         # gpu-benches: Hopper's
   graph_gap: 711 ns          # fitted
-  replay: 3.63 us            # fitted
+  replay: 4 us               # fitted
   overlap: true              # NVIDIA
 power:
   limit: 1000 W              # NVIDIA
   idle: 200 W                # assumed
-  allowance: 0.821 J         # fitted
-  tensor_flop: 0.793 pJ      # fitted
+  allowance: 1.1 J           # fitted
+  tensor_flop: 0.88 pJ       # fitted

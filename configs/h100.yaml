@@ -31,7 +31,7 @@ shared:
   fill_cost: 0.25            # assumed: ping-pong GEMMs run near the peak only if fills are cheap
 tma:
   bandwidth: 128 B/cycle     # assumed: one line per cycle
-  fill_bandwidth: 52.2 B/cycle # fitted
+  fill_bandwidth: 40 B/cycle # fitted
   latency: 170 cycles        # Luo
   interval: 16 cycles        # FlashGPU-Sim: 4 to 33
 cp_async:
@@ -81,4 +81,4 @@ power:
   idle: 140 W                # assumed
   allowance: 0.263 J         # fitted
   instruction: 5.88 pJ       # fitted
-  tensor_flop: 1.4 pJ        # fitted
+  tensor_flop: 1.24 pJ       # fitted

@@ -9,7 +9,7 @@ double ts_flop_energy_scale(ts_dtype dtype) {
     static const int significand_bits[TS_DTYPES] = {
         [TS_F64] = 53, [TS_F32] = 24, [TS_TF32] = 11, [TS_F16] = 11,
         [TS_BF16] = 8, [TS_FP8] = 4,  [TS_FP4] = 2,   [TS_INT8] = 8};
-    return 0.2 + 0.65 * ts_dtype_bits(dtype) / 16 + 0.15 * pow(significand_bits[dtype] / 8.0, 2);
+    return 0.3 + 0.45 * ts_dtype_bits(dtype) / 16 + 0.25 * pow(significand_bits[dtype] / 8.0, 2);
 }
 
 double ts_energy_joules(const tilesim_arch *arch, ts_power_demand demand, double clock_hz) {

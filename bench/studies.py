@@ -52,7 +52,7 @@ def attention() -> tuple[str, Table]:
     variants = {
         "FA4": [],
         "FA4, no emulated exp2": ["-DEMULATED=0"],
-        "FA4, rescale in every step": ["-Ddecoupled=false"],
+        "FA4, not decoupled": ["-Ddecoupled=false"],
         "FA4, neither": ["-DEMULATED=0", "-Ddecoupled=false"],
         "FA3's schedule": ["--set=tensor.wgmma=0.99"],
     }

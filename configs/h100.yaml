@@ -6,7 +6,7 @@ validated: true
 sm:
   count: 132                 # NVIDIA
   clock: 1980 MHz            # NVIDIA
-  warp_efficiency: 0.534     # fitted
+  warp_efficiency: 0.51      # fitted
   signal_latency: 60 cycles  # FlashGPU-Sim: an mbarrier's arrive and try_wait
 gpc:
   sms: 16                    # ubenchX: 132, 120, 120 and 112 SMs in clusters of 2, 4, 8 and 16
@@ -31,7 +31,7 @@ shared:
   fill_cost: 0.25            # assumed: ping-pong GEMMs run near the peak only if fills are cheap
 tma:
   bandwidth: 128 B/cycle     # assumed: one line per cycle
-  fill_bandwidth: 40 B/cycle # fitted
+  fill_bandwidth: 44 B/cycle # fitted
   latency: 170 cycles        # Luo
   interval: 16 cycles        # FlashGPU-Sim: 4 to 33
 cp_async:
@@ -80,5 +80,5 @@ power:
   limit: 700 W               # NVIDIA
   idle: 140 W                # assumed
   allowance: 0.263 J         # fitted
-  instruction: 5.88 pJ       # fitted
-  tensor_flop: 1.24 pJ       # fitted
+  instruction: 10 pJ         # fitted
+  tensor_flop: 1.17 pJ       # fitted

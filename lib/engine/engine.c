@@ -4,8 +4,14 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { DEFAULT_BUDGET = 100000, MOST_SAMPLED = 30000000, EVENTS_BETWEEN_POLLS = 1 << 14 };
+enum {
+    DEFAULT_BUDGET = 100000,
+    CHEAP_EXECUTIONS = 3000000,
+    MOST_SAMPLED = 30000000,
+    EVENTS_BETWEEN_POLLS = 1 << 14
+};
 
+#define TELLING_DRAM_SHARE 0.4
 #define LATEST_TICKS (INT64_C(1) << 60)
 
 static tilesim_status report_trouble(const ts_engine *engine, tilesim_error **error) {
@@ -161,6 +167,10 @@ tilesim_status ts_simulate_kernel(const ts_machine *machine, const ts_kernel *ke
                             .plan = &plan,
                             .sampling = &sampling};
         TS_TRY(run_once(&engine, work, outcome, &trusted, error));
+        /* Misses come in bursts that a short window can misjudge, so where they matter and a larger
+         * sample is still cheap, it is taken. */
+        if (sampling.active && budget == DEFAULT_BUDGET && visits < CHEAP_EXECUTIONS)
+            trusted &= outcome->busy_ticks[TS_UNIT_DRAM] < TELLING_DRAM_SHARE * outcome->ticks;
     }
     return TILESIM_OK;
 }

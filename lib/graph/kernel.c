@@ -224,13 +224,15 @@ tilesim_status ts_kernel_bind(ts_kernel *kernel, ts_arena *arena, const tilesim_
         const ts_code *value;
         TS_TRY(ts_scope_symbol(scope, i, &value, error));
     }
-    TS_TRY(ts_bind_occupancy(kernel, error));
+    TS_TRY(ts_bind_resources(kernel, error));
     TS_TRY(ts_scope_flag(scope, graph->validated, "validated", &kernel->validated, error));
     TS_TRY(ts_scope_flag(scope, graph->data_dependent, "data_dependent", &kernel->data_dependent,
                          error));
     TS_TRY(bind_grid(kernel, error));
     TS_TRY(bind_loops(kernel, error));
     TS_TRY(bind_nodes_and_edges(kernel, error));
+    /* After the nodes: a missing unit says more than a buffer that is too large. */
+    TS_TRY(ts_bind_occupancy(kernel, error));
     TS_TRY(ts_bind_useful_sizes(kernel, error));
     TS_TRY(ts_derive_edges(kernel, error));
     return ts_order_issue(kernel, error);

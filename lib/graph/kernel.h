@@ -110,7 +110,7 @@ typedef struct {
     ts_edge *edges;
     int group_count, tensor_count, loop_count, node_count, edge_count;
     ts_occupancy occupancy;
-    bool validated, data_dependent;
+    bool has_resources, validated, data_dependent;
 } ts_kernel;
 
 /* Everything lives in `arena`. Fails with TILESIM_DOES_NOT_FIT where the GPU cannot run it. */
@@ -120,6 +120,7 @@ tilesim_status ts_kernel_bind(ts_kernel *kernel, ts_arena *arena, const tilesim_
 
 /* The stages of binding. */
 tilesim_status ts_bind_tensor(ts_scope *scope, int index, ts_tensor *tensor, tilesim_error **error);
+tilesim_status ts_bind_resources(ts_kernel *kernel, tilesim_error **error);
 tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error);
 tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error **error);
 tilesim_status ts_bind_useful_sizes(ts_kernel *kernel, tilesim_error **error);

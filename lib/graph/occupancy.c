@@ -50,7 +50,7 @@ tilesim_status ts_bind_tensor(ts_scope *scope, int index, ts_tensor *tensor,
     return TILESIM_OK;
 }
 
-static tilesim_status bind_resources(ts_kernel *kernel, tilesim_error **error) {
+static tilesim_status bind_declarations(ts_kernel *kernel, tilesim_error **error) {
     const tilesim_graph *graph = kernel->graph;
     ts_scope *scope = &kernel->scope;
     kernel->group_count = graph->group_count;
@@ -219,9 +219,8 @@ static tilesim_status fit_sm(ts_kernel *kernel, tilesim_error **error) {
     return TILESIM_OK;
 }
 
-tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error) {
-    ts_occupancy *occupancy = &kernel->occupancy;
-    if (occupancy->resident_clusters)
+tilesim_status ts_bind_resources(ts_kernel *kernel, tilesim_error **error) {
+    if (kernel->has_resources)
         return TILESIM_OK;
     if (kernel->groups)
         return TS_BAD(kernel->graph->loops[0].where,
@@ -230,11 +229,18 @@ tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error) {
     int loop = kernel->scope.loop;
     kernel->scope.loop = 0;
     TS_NEW(kernel->arena, kernel->groups, kernel->graph->group_count);
-    TS_TRY(bind_resources(kernel, error));
+    TS_TRY(bind_declarations(kernel, error));
     TS_TRY(count_registers(kernel, error));
     TS_TRY(count_memory(kernel, error));
-    TS_TRY(fit_sm(kernel, error));
     kernel->scope.loop = loop;
+    kernel->has_resources = true;
+    return TILESIM_OK;
+}
+
+tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error) {
+    ts_occupancy *occupancy = &kernel->occupancy;
+    TS_TRY(ts_bind_resources(kernel, error));
+    TS_TRY(fit_sm(kernel, error));
     int sms = (int)limit_of(kernel, TS_KEY_SM_COUNT), places = 0;
     for (int first = 0, size; first < sms; first += size) {
         size = ts_arch_gpc_size(kernel->arch, first);

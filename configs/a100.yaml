@@ -41,10 +41,10 @@ l2:
 dram:
   size: 80 GiB               # NVIDIA
   bandwidth: 2.039 TB/s      # NVIDIA
-  efficiency: 0.85           # fitted
+  efficiency: 0.82           # fitted
   write_cost: 1.28           # fitted
   latency: 200 ns            # fitted
-  loaded_latency: 850 ns     # fitted
+  loaded_latency: 700 ns     # fitted
 nvlink:
   bandwidth: 300 GB/s        # NVIDIA
   efficiency: 0.7            # fitted

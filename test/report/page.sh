@@ -6,8 +6,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 shows() { # shows PATTERN ARGUMENT...
     "$tilesim" "${@:2}" --html "$scratch/page.html" >/dev/null
-    chromium --headless --no-sandbox --disable-gpu --user-data-dir="$scratch" --dump-dom "file://$scratch/page.html" 2>/dev/null |
-        sed '/<script type="application\/json"/q' >"$scratch/dom"
+    chromium --headless --no-sandbox --disable-gpu --user-data-dir="$scratch" --dump-dom "file://$scratch/page.html" >"$scratch/all" 2>/dev/null
+    sed '/<script type="application\/json"/,$d' "$scratch/all" | tr -d '\n' >"$scratch/dom"
     grep -qE -- "$1" "$scratch/dom" || { echo "the page of '${*:2}' lacks $1" >&2; exit 1; }
 }
 echo 'digraph "<b>x</b>" { "<img src=y>" [op=mma, tile="64x64x64"] }' >"$scratch/names.dot"

@@ -61,6 +61,12 @@ static bool is_stopped(const counter *state) {
 
 static void count_loop(counter *state, const ts_loop *loop, ts_range range, double times);
 
+static int first_node(const ts_kernel *kernel, const ts_loop *loop) {
+    while (loop->body.items[0] < 0)
+        loop = &kernel->loops[-loop->body.items[0]];
+    return loop->body.items[0];
+}
+
 /* With `takes`, the `take` loops alone, which the whole grid runs once between its clusters. */
 static void count_body(counter *state, const ts_loop *loop, double times, bool takes) {
     for (int i = 0; i < loop->lets.count; i++) {
@@ -76,6 +82,8 @@ static void count_body(counter *state, const ts_loop *loop, double times, bool t
                 inner->take == takes ? ts_eval(inner->bound, state->frame, &state->fault) : 0;
             if (trips > 0)
                 count_loop(state, inner, (ts_range){0, trips - 1}, times);
+            else if (inner->take == takes)
+                state->work[first_node(state->kernel, inner)].visits += times;
             continue;
         }
         const ts_node *node = &state->kernel->nodes[item];
@@ -177,7 +185,7 @@ double ts_most_executions(const ts_kernel *kernel) {
         bool taken = false;
         for (const ts_loop *loop = &kernel->loops[kernel->nodes[i].loop]; loop->depth;
              loop = &kernel->loops[loop->parent]) {
-            times *= (double)TS_MAX(loop->bound->range.high, 0);
+            times *= (double)TS_MAX(loop->bound->range.high, 1);
             taken |= loop->take;
         }
         total += times * (double)(taken ? kernel->cluster_ctas : kernel->ctas);

@@ -6,7 +6,7 @@
 
 /* Over the whole grid. A node's execution counts once, however many members share it. */
 typedef struct {
-    double visits; /* executions, with those that `when` skips */
+    double visits; /* executions, with those that `when` or an empty loop skips */
     double executions;
     double size; /* the sum of each execution's useful size */
 } ts_node_work;

@@ -40,6 +40,9 @@ START_TEST(a_rare_step_is_not_missed) {
 }
 
 START_TEST(endless_work_is_refused) {
+    const char *idle = "digraph { subgraph { for=\"i < 1 << 60\"; subgraph { for=\"j < 0\"; a "
+                       "[op=delay, cycles=1] } } }";
+    ASSERT_HAS(failure_of(ROUND, idle, "--exact", TILESIM_BAD_INPUT), "limit");
     ASSERT_HAS(failure_of("h100", "gemm_hopper", "M=1000000 N=1000000 K=1000000 --exact",
                           TILESIM_BAD_INPUT),
                "limit");

@@ -15,14 +15,20 @@ static void assert_agrees(const char *arch, const char *workload, const char *wo
         0.05 * bytes);
 }
 
-static const char *const cases[][3] = {{"h100", "gemm_hopper", "M=8000 N=8000 K=2000"},
+static const char *const cases[][3] = {{"h100", "gemm_hopper", "M=16000 N=16000 K=2000"},
                                        {"a100", "gemm_ampere", "M=1024 N=1024 K=400000"},
-                                       {"h100", "gemm_pingpong", "M=8192 N=16384 K=2048"},
+                                       {"h100", "gemm_pingpong", "M=16384 N=16384 K=4096"},
                                        {"h100", "attention_causal", "L=6000 H=48"},
                                        {"h100", "add", "elements=300000000"}};
 
 START_TEST(agrees_with_exact) {
     assert_agrees(cases[_i][0], cases[_i][1], cases[_i][2], true);
+}
+
+/* These keep DRAM busy and are cheap to run, so the engine may choose not to sample them. */
+START_TEST(agrees_where_dram_matters) {
+    assert_agrees("h100", "gemm_hopper", "M=8000 N=8000 K=2000", false);
+    assert_agrees("h100", "gemm_pingpong", "M=8192 N=16384 K=2048", false);
 }
 
 START_TEST(cost_does_not_follow_size) {
@@ -79,6 +85,7 @@ START_TEST(random_graphs_and_machines) {
 }
 
 TESTS("fast_forward") {
+    tcase_add_test(tests, agrees_where_dram_matters);
     tcase_add_loop_test(tests, agrees_with_exact, 0, COUNT(cases));
     tcase_add_test(tests, cost_does_not_follow_size);
     tcase_add_test(tests, a_rare_step_is_not_missed);

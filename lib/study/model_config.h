@@ -16,8 +16,11 @@ extern const ts_file_kind ts_model_files;
     X(heads)                                                                                       \
     X(kv_heads)                                                                                    \
     X(head_dim)                                                                                    \
-    X(v_dim) X(window) X(window_layers) X(latent) X(q_latent) X(rope) X(inter) X(expert_layers)    \
-        X(experts) X(topk) X(expert_inter) X(shared_inter)
+    X(v_dim)                                                                                       \
+    X(window)                                                                                      \
+    X(window_layers)                                                                               \
+    X(latent)                                                                                      \
+    X(q_latent) X(rope) X(inter) X(expert_layers) X(experts) X(topk) X(expert_inter) X(shared_inter)
 
 typedef struct {
 #define DECLARE(name) double name;

@@ -1,5 +1,5 @@
 /* FLOPs and bytes from the graph alone. */
-#include "base/doc.h"
+#include "document/doc.h"
 #include "engine/run.h"
 #include <math.h>
 #include <tilesim/analysis.h>
@@ -74,7 +74,7 @@ static tilesim_status count_launch(tally *sum, const ts_machine *machine, const 
                                  : 0;
     }
     sum->shared_bytes += launch->times * counted.outcome.busy_ticks[TS_UNIT_SHARED] * machine->sms /
-                         machine->at[TS_KEY_SHARED_BANDWIDTH];
+                         machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
     sum->ctas += launch->times * (double)kernel->ctas;
     sum->depends_on_data |= kernel->data_dependent;
     count_compulsory(sum, launch, counted.outcome.tallies);

@@ -1,7 +1,7 @@
 #include "analysis/domain.h"
 
-#include "base/code.h"
 #include "base/names.h"
+#include "expr/code.h"
 #include <math.h>
 #include <string.h>
 

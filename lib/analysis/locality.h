@@ -3,7 +3,7 @@
 #define TS_ANALYSIS_LOCALITY_H
 
 #include "analysis/reuse.h"
-#include "base/doc.h"
+#include "document/doc.h"
 #include "engine/run.h"
 
 /* Binds the request, which must come to one kernel, and traces it. */

@@ -1,7 +1,7 @@
 /* A launch domain's report: its waste, its map, whether a map is a bijection, and both launches'
  * cost. */
 #include "analysis/domain.h"
-#include "base/doc.h"
+#include "document/doc.h"
 #include "engine/run.h"
 #include "frontend/dot.h"
 #include <math.h>

@@ -81,8 +81,8 @@ tilesim_status ts_critical_path(ts_arena *arena, const tilesim_result *result,
     for (int32_t at = self.last; status == TILESIM_OK && at && end; at = self.links[at].cause) {
         const path_link *link = &self.links[at];
         /* Beyond the link's end lies a barrier's wake-up, or else a CTA's launch. */
-        ts_ticks wake_up = ts_to_ticks(result->machine.at[TS_KEY_SM_SIGNAL_LATENCY] +
-                                       result->machine.at[TS_KEY_NOC_LATENCY]);
+        ts_ticks wake_up = ts_to_ticks(result->machine.ticks[TS_KEY_SM_SIGNAL_LATENCY] +
+                                       result->machine.ticks[TS_KEY_NOC_LATENCY]);
         double share =
             (double)((until - link->done_at > wake_up ? link->done_at : until) - link->started_at) /
             (double)end;

@@ -4,7 +4,6 @@
 
 #include "base/dtype.h"
 #include "base/file.h"
-#include "base/options.h"
 #include "base/quantity.h"
 #include <tilesim/arch.h>
 
@@ -87,6 +86,16 @@ struct tilesim_arch {
     int op_count;
     ts_vector_op ops[TS_MAX_VECTOR_OPS];
 };
+
+/* A name and its value, as the user typed them. */
+typedef struct {
+    char *name, *value;
+} ts_assignment;
+
+typedef struct {
+    ts_assignment *items;
+    int count;
+} ts_assignments;
 
 int ts_key_find(const char *name); /* -1 if unknown */
 tilesim_status ts_key_require(const char *name, ts_where where, ts_key *key, tilesim_error **error);

@@ -40,26 +40,26 @@ static void add_node(const ts_machine *machine, const ts_kernel *kernel, const t
     /* Padding is zeros, which switch next to nothing. */
     if (node->via != TS_FMA)
         outcome->core_joules += 2 * tally[TS_TALLY_SIZE] * ts_flop_energy_scale(node->dtype) *
-                                machine->at[TS_KEY_POWER_TENSOR];
+                                machine->value[TS_KEY_POWER_TENSOR];
 }
 
 void ts_account(const ts_machine *machine, const ts_kernel *kernel, const ts_cost *costs,
                 ts_outcome *outcome) {
-    const double *at = machine->at;
     double *busy = outcome->busy_ticks;
     for (int i = 0; i < kernel->node_count; i++)
         add_node(machine, kernel, &kernel->nodes[i], &costs[i], outcome->tallies[i].of, outcome);
     busy[TS_UNIT_DRAM] += outcome->dram_write_bytes * ts_dram_make(machine).write_ticks;
-    busy[TS_UNIT_L2] += outcome->dram_read_bytes * at[TS_KEY_L2_BANDWIDTH];
-    busy[TS_UNIT_NOC] /= ts_noc_links_per_sm((ts_topology)at[TS_KEY_NOC_TOPOLOGY]);
-    double instructions =
-        busy[TS_UNIT_ISSUE] / TS_TICKS_PER_CYCLE * at[TS_KEY_SM_ISSUE] * TS_WARP_THREADS;
+    busy[TS_UNIT_L2] += outcome->dram_read_bytes * machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH];
+    busy[TS_UNIT_NOC] /= ts_noc_links_per_sm((ts_topology)machine->value[TS_KEY_NOC_TOPOLOGY]);
+    double instructions = busy[TS_UNIT_ISSUE] / TS_TICKS_PER_CYCLE *
+                          machine->value[TS_KEY_SM_ISSUE] * TS_WARP_THREADS;
     outcome->core_joules +=
-        instructions * at[TS_KEY_POWER_VECTOR] +
-        busy[TS_UNIT_SHARED] / at[TS_KEY_SHARED_BANDWIDTH] * at[TS_KEY_POWER_SHARED] +
-        (outcome->read_bytes + outcome->written_bytes) * at[TS_KEY_POWER_L2];
+        instructions * machine->value[TS_KEY_POWER_VECTOR] +
+        busy[TS_UNIT_SHARED] / machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH] *
+            machine->value[TS_KEY_POWER_SHARED] +
+        (outcome->read_bytes + outcome->written_bytes) * machine->value[TS_KEY_POWER_L2];
     outcome->dram_joules =
-        (outcome->dram_read_bytes + outcome->dram_write_bytes) * at[TS_KEY_POWER_DRAM];
+        (outcome->dram_read_bytes + outcome->dram_write_bytes) * machine->value[TS_KEY_POWER_DRAM];
     for (int unit = 0; unit < TS_SM_UNITS; unit++)
         busy[unit] /= machine->sms;
 }
@@ -120,8 +120,8 @@ tilesim_status ts_bound_kernel(const ts_machine *machine, const ts_kernel *kerne
         likely = fmax(likely, guess);
         sum += guess;
     }
-    *least_ticks = machine->at[TS_KEY_LAUNCH_START] + least;
+    *least_ticks = machine->ticks[TS_KEY_LAUNCH_START] + least;
     /* Units overlap well but not perfectly, which also breaks ties towards less traffic. */
-    *likely_ticks = machine->at[TS_KEY_LAUNCH_START] + likely + 0.1 * (sum - likely);
+    *likely_ticks = machine->ticks[TS_KEY_LAUNCH_START] + likely + 0.1 * (sum - likely);
     return TILESIM_OK;
 }

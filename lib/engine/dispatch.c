@@ -48,7 +48,7 @@ static tilesim_status make_members(ts_engine *engine, ts_slot *slot, int turn,
 tilesim_status ts_dispatch_init(ts_engine *engine, tilesim_error **error) {
     const ts_kernel *kernel = engine->kernel;
     const ts_plan *plan = engine->plan;
-    int size = kernel->cluster_ctas, partitions = (int)engine->machine->at[TS_KEY_L2_PARTITIONS];
+    int size = kernel->cluster_ctas, partitions = (int)engine->machine->value[TS_KEY_L2_PARTITIONS];
     engine->slot_count = (int)TS_MIN(kernel->ctas / size, kernel->occupancy.resident_clusters);
     int places = TS_MIN(kernel->occupancy.resident_clusters / kernel->occupancy.ctas_per_sm,
                         engine->slot_count);
@@ -121,7 +121,7 @@ void ts_dispatch_fill(ts_engine *engine, ts_slot *slot, ts_ticks delay) {
         return;
     ts_slot_reweigh(engine, slot, slot->item_weight);
     engine->busy_slots++;
-    ts_ticks interval = ts_to_ticks(engine->machine->at[TS_KEY_LAUNCH_CTA_INTERVAL]);
+    ts_ticks interval = ts_to_ticks(engine->machine->ticks[TS_KEY_LAUNCH_CTA_INTERVAL]);
     ts_ticks start_at =
         ts_book(&slot->sms->next_launch_at, engine->now, interval) - interval + delay;
     memset(slot->marks, 0, (size_t)engine->plan->mark_count * sizeof *slot->marks);
@@ -149,5 +149,5 @@ void ts_dispatch_retire(ts_engine *engine, ts_slot *slot) {
             TS_MAX(engine->skipped.longest_cluster_ticks,
                    (double)(engine->now - slot->dispatched_at) + slot->skipped_ticks);
     slot->skipped_ticks = 0;
-    ts_dispatch_fill(engine, slot, ts_to_ticks(engine->machine->at[TS_KEY_LAUNCH_CTA_LATENCY]));
+    ts_dispatch_fill(engine, slot, ts_to_ticks(engine->machine->ticks[TS_KEY_LAUNCH_CTA_LATENCY]));
 }

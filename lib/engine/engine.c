@@ -32,7 +32,7 @@ static tilesim_status run_events(ts_engine *engine, tilesim_error **error) {
     const ts_launch_settings *settings = engine->settings;
     for (int i = 0; i < engine->slot_count; i++)
         ts_dispatch_fill(engine, &engine->slots[i],
-                         ts_to_ticks(engine->machine->at[TS_KEY_LAUNCH_START]));
+                         ts_to_ticks(engine->machine->ticks[TS_KEY_LAUNCH_START]));
     for (unsigned events = 1; engine->events.count && engine->now <= LATEST_TICKS; events++) {
         ts_heap_entry event = ts_heap_pop(&engine->events);
         int64_t id = ts_heap_id(event);

@@ -2,10 +2,10 @@
 #ifndef TS_ENGINE_ENGINE_H
 #define TS_ENGINE_ENGINE_H
 
-#include "base/options.h"
 #include "engine/plan.h"
 #include "graph/work.h"
 #include "model/l2.h"
+#include "options/options.h"
 
 /* Summed per node, over every member and CTA. Times are in ticks. */
 typedef enum {

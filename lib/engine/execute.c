@@ -17,7 +17,6 @@ static ts_ticks book_lanes(const ts_engine *engine, const ts_member *member, ts_
 
 static ts_ticks send_to_peer(ts_engine *engine, ts_member *member, const ts_node *node,
                              ts_tally *tally, ts_timing *timing) {
-    const double *at = engine->machine->at;
     int64_t peer = ts_eval(node->peer, member->frame, &engine->fault);
     if (peer < 0 || peer >= engine->kernel->cluster_ctas) {
         engine->misused = node;
@@ -25,13 +24,15 @@ static ts_ticks send_to_peer(ts_engine *engine, ts_member *member, const ts_node
         return engine->now;
     }
     double service = engine->plan->costs[member->step->node].ticks[TS_UNIT_NOC];
-    ts_route route = ts_noc_send((ts_topology)at[TS_KEY_NOC_TOPOLOGY], member->slot->links,
-                                 engine->kernel->cluster_ctas, member->program->rank, (int)peer,
-                                 engine->now, ts_to_ticks(service));
+    ts_route route =
+        ts_noc_send((ts_topology)engine->machine->value[TS_KEY_NOC_TOPOLOGY], member->slot->links,
+                    engine->kernel->cluster_ctas, member->program->rank, (int)peer, engine->now,
+                    ts_to_ticks(service));
     if (!route.hops)
         return engine->now;
     ts_ticks latency =
-        ts_to_ticks(at[TS_KEY_NOC_LATENCY] + (route.hops - 1) * at[TS_KEY_NOC_HOP_LATENCY]);
+        ts_to_ticks(engine->machine->ticks[TS_KEY_NOC_LATENCY] +
+                    (route.hops - 1) * engine->machine->ticks[TS_KEY_NOC_HOP_LATENCY]);
     tally->of[TS_TALLY_PATH_TICKS] += service * route.hops;
     timing->working = TS_MAX(timing->working, ts_to_ticks(service) + latency);
     return route.served_at + latency;
@@ -127,7 +128,8 @@ static double reach_dram(ts_engine *engine, const ts_cost *cost, const ts_l2_acc
     if (access->missed_bytes > 0) {
         latency = ts_dram_latency(dram);
         ts_book(&engine->free_at[TS_UNIT_L2], path->now,
-                ts_to_ticks(access->missed_bytes * engine->machine->at[TS_KEY_L2_BANDWIDTH]));
+                ts_to_ticks(access->missed_bytes *
+                            engine->machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH]));
         ts_ticks served_at = ts_dram_book(dram, path->now, access->missed_bytes * cost->miss_ticks);
         /* The slower stages behind DRAM work on the first bytes while it fetches the last. */
         path->served_at = TS_MAX(path->served_at, served_at) + (ts_ticks)latency;
@@ -158,9 +160,10 @@ ts_timing ts_execute_transfer(ts_engine *engine, ts_member *member, ts_tally *ta
     if (window.elements < step->filled_elements) {
         double zero_bytes =
             ts_bytes_of(node->dtype, (double)(step->filled_elements - window.elements));
-        filled_at += ts_book(&member->sm->free_at[TS_UNIT_TMA], now,
-                             ts_to_ticks(zero_bytes * engine->machine->at[TS_KEY_TMA_FILL])) -
-                     now;
+        filled_at +=
+            ts_book(&member->sm->free_at[TS_UNIT_TMA], now,
+                    ts_to_ticks(zero_bytes * engine->machine->ticks_per_byte[TS_KEY_TMA_FILL])) -
+            now;
     }
     if (!window.elements)
         return (ts_timing){issued_at, filled_at, step->issue};
@@ -185,10 +188,9 @@ ts_timing ts_execute_transfer(ts_engine *engine, ts_member *member, ts_tally *ta
     ts_ticks done_at = path.served_at + step->latency;
     if (node->op == TS_LOAD) {
         /* By Little's law, a bound on bytes in flight is a rate that falls as latency grows. */
-        const double *at = engine->machine->at;
-        double occupied =
-            (path.bytes * at[TS_KEY_L2_LATENCY] + access.missed_bytes * dram_latency) /
-            at[TS_KEY_PORT_IN_FLIGHT];
+        double occupied = (path.bytes * engine->machine->ticks[TS_KEY_L2_LATENCY] +
+                           access.missed_bytes * dram_latency) /
+                          engine->machine->value[TS_KEY_PORT_IN_FLIGHT];
         ts_ticks admitted_at =
             ts_book(&member->sm->free_at[TS_UNIT_IN_FLIGHT], now, ts_to_ticks(occupied)) +
             (ts_ticks)dram_latency;

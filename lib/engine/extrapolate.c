@@ -31,7 +31,7 @@ static void settle_first_misses(const ts_machine *machine, const ts_kernel *kern
             read += outcome->tallies[i].of[TS_TALLY_BYTES];
         }
     bool stays = missed == first &&
-                 2 * bytes * machine->at[TS_KEY_L2_PARTITIONS] < machine->at[TS_KEY_L2_SIZE];
+                 2 * bytes * machine->value[TS_KEY_L2_PARTITIONS] < machine->value[TS_KEY_L2_SIZE];
     if (first < 0.6 * bytes || (first > 1.6 * bytes && !stays))
         return;
     double change = fmin(bytes, read - (missed - first)) / first - 1;

@@ -139,8 +139,8 @@ static tilesim_status add_waits(lowering *state, ts_step *step, const ts_edge *e
             /* Data that crosses to another SM has paid for the trip already. */
             bool travels = rank != program->rank && !kernel->nodes[edge->tail].access &&
                            !kernel->nodes[edge->tail].peer;
-            wait.latency = ts_to_ticks((own ? 0 : state->machine->at[TS_KEY_SM_SIGNAL_LATENCY]) +
-                                       (travels ? state->machine->at[TS_KEY_NOC_LATENCY] : 0));
+            wait.latency = ts_to_ticks((own ? 0 : state->machine->ticks[TS_KEY_SM_SIGNAL_LATENCY]) +
+                                       (travels ? state->machine->ticks[TS_KEY_NOC_LATENCY] : 0));
             TS_PUSH(kernel->arena, step->waits, step->wait_count, wait);
         }
     return TILESIM_OK;

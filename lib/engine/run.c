@@ -75,7 +75,7 @@ static tilesim_status run_passes(tilesim_result *result, ts_choices *own_choices
         ts_remnants found = {0};
         if (request.warm)
             found = after_other_copies(&pass->remnants, request.copies,
-                                       result->machine.at[TS_KEY_L2_SIZE]);
+                                       result->machine.value[TS_KEY_L2_SIZE]);
         *pass = (ts_pass){.remnants = found};
         ts_machine_init(&result->machine, request.arch, clock_hz);
         TS_TRY(ts_run_pass(&result->arena, &request, &result->machine, TS_PASS_SIMULATES, pass,

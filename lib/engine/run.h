@@ -3,7 +3,7 @@
 #ifndef TS_ENGINE_RUN_H
 #define TS_ENGINE_RUN_H
 
-#include "base/doc.h"
+#include "document/doc.h"
 #include "engine/engine.h"
 #include "graph/launches.h"
 #include <tilesim/run.h>

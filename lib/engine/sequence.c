@@ -138,7 +138,7 @@ tilesim_status ts_observe_launch(const tilesim_result *result, const ts_launch *
 static tilesim_status time_launch(sequence *state, const ts_call *call, ts_launch *launch,
                                   tilesim_error **error) {
     ts_pass *pass = state->pass;
-    double capacity_bytes = state->machine->at[TS_KEY_L2_SIZE];
+    double capacity_bytes = state->machine->value[TS_KEY_L2_SIZE];
     launch->key =
         mix_params(claim_remnants(call, &pass->remnants, capacity_bytes) + (uintptr_t)call->graph,
                    call->graph, call->params);
@@ -167,12 +167,12 @@ static tilesim_status time_launch(sequence *state, const ts_call *call, ts_launc
 }
 
 static double gap_before(const sequence *state, const ts_call *call) {
-    const double *at = state->machine->at;
     ts_launch_mode mode = state->request->launch;
     if (mode <= TS_LAUNCH_ONCE || (mode == TS_LAUNCH_SINGLE && !state->pass->launch_count) ||
-        (call->early && at[TS_KEY_LAUNCH_OVERLAP]))
+        (call->early && state->machine->value[TS_KEY_LAUNCH_OVERLAP]))
         return 0;
-    return at[mode == TS_LAUNCH_GRAPH ? TS_KEY_LAUNCH_GRAPH_GAP : TS_KEY_LAUNCH_STREAM_GAP];
+    return state->machine
+        ->ticks[mode == TS_LAUNCH_GRAPH ? TS_KEY_LAUNCH_GRAPH_GAP : TS_KEY_LAUNCH_STREAM_GAP];
 }
 
 void ts_add_launch(ts_outcome *total, const ts_launch *launch) {
@@ -267,7 +267,7 @@ tilesim_status ts_run_pass(ts_arena *arena, const ts_request *request, const ts_
     pass->usage = state.launcher.usage;
     pass->usage.features |= (uint32_t)(request->launch > TS_LAUNCH_ONCE) << TS_USES_GAP;
     if (request->launch == TS_LAUNCH_GRAPH || request->launch == TS_LAUNCH_SINGLE)
-        pass->total.ticks += machine->at[TS_KEY_LAUNCH_REPLAY] / request->copies;
+        pass->total.ticks += machine->ticks[TS_KEY_LAUNCH_REPLAY] / request->copies;
     return TILESIM_OK;
 }
 

@@ -1,7 +1,7 @@
 /* Affine loop nests, in AutoLALA's language, as graphs: each access is a node of one element. */
 #include "frontend/dot.h"
 
-#include "base/code.h"
+#include "expr/code.h"
 #include <string.h>
 
 typedef struct {

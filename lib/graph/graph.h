@@ -4,10 +4,10 @@
 #ifndef TS_GRAPH_GRAPH_H
 #define TS_GRAPH_GRAPH_H
 
-#include "base/expr.h"
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/names.h"
+#include "expr/expr.h"
 #include <tilesim/graph.h>
 
 typedef struct {

@@ -234,11 +234,3 @@ tilesim_status ts_parse_value(ts_arena *arena, const char *name, const char *tex
         ts_error_add_context(error, TS_NOWHERE, "in the value of %s: %.60s", name, text);
     return status;
 }
-
-void ts_put_params(ts_doc parent, const char *key, const tilesim_graph *graph,
-                   const ts_code *const *values, bool tunable_only) {
-    ts_doc params = ts_put_object(parent, key);
-    for (int i = 0; i < graph->param_count; i++)
-        if (!tunable_only || graph->symbols[i].choice_count)
-            ts_put_constant(params, graph->symbols[i].name, values[i]);
-}

@@ -3,8 +3,7 @@
 #define TS_GRAPH_SCOPE_H
 
 #include "arch/arch.h"
-#include "base/compile.h"
-#include "base/doc.h"
+#include "expr/compile.h"
 #include "graph/graph.h"
 
 typedef struct {
@@ -54,9 +53,6 @@ tilesim_status ts_scope_choices(ts_scope *scope, int param, const ts_code ***cho
 /* A value as the user types it: a number, an expression of numbers, a name or a list. */
 tilesim_status ts_parse_value(ts_arena *arena, const char *name, const char *text, ts_where where,
                               const ts_code **value, tilesim_error **error);
-
-void ts_put_params(ts_doc parent, const char *key, const tilesim_graph *graph,
-                   const ts_code *const *values, bool tunable_only);
 
 static inline uint64_t ts_loop_bit(int depth) {
     return UINT64_C(1) << (TS_MAX_GRID_AXES + depth);

@@ -2,8 +2,9 @@
 
 void ts_cost_add_instructions(const ts_machine *machine, int warps, double instructions,
                               ts_cost *cost) {
-    cost->ticks[TS_UNIT_ISSUE] += instructions * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_SM_ISSUE];
-    cost->least_ticks += instructions * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_SM_ISSUE] *
+    cost->ticks[TS_UNIT_ISSUE] +=
+        instructions * TS_TICKS_PER_CYCLE / machine->value[TS_KEY_SM_ISSUE];
+    cost->least_ticks += instructions * TS_TICKS_PER_CYCLE / machine->value[TS_KEY_SM_ISSUE] *
                          ts_warp_slowdown(machine, warps);
 }
 
@@ -27,7 +28,7 @@ void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_nod
         ts_cost_of_vector(machine, kernel, node, cost);
     else if (node->op == TS_BARRIER && !node->hidden)
         cost->latency_ticks = kernel->group_count == 1 && kernel->groups->members == 1
-                                  ? machine->at[TS_KEY_SM_SIGNAL_LATENCY]
+                                  ? machine->ticks[TS_KEY_SM_SIGNAL_LATENCY]
                                   : 0;
 
     /* What does not fit in registers goes out through L1 and comes back at each use. */
@@ -36,8 +37,8 @@ void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_nod
         (touches_registers(kernel, &node->syntax->reads) ||
          touches_registers(kernel, &node->syntax->writes))) {
         double bytes = 2 * (double)group->spilled_bytes;
-        cost->ticks[TS_UNIT_SHARED] += bytes * machine->at[TS_KEY_SHARED_BANDWIDTH];
-        cost->latency_ticks += bytes * machine->at[TS_KEY_SHARED_BANDWIDTH];
+        cost->ticks[TS_UNIT_SHARED] += bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
+        cost->latency_ticks += bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
         ts_cost_add_instructions(machine, group->warps, bytes / (4 * TS_WARP_THREADS), cost);
     }
 }

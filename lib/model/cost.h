@@ -29,7 +29,7 @@ void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_nod
 
 /* From time on the whole SM's pipes to the time that these warps need to feed them. */
 static inline double ts_warp_slowdown(const ts_machine *machine, int warps) {
-    return TS_SUB_CORES / machine->at[TS_KEY_SM_WARP_EFFICIENCY] / warps;
+    return TS_SUB_CORES / machine->value[TS_KEY_SM_WARP_EFFICIENCY] / warps;
 }
 
 /* Adds warp instructions, spread evenly over the member's warps. */

@@ -13,15 +13,16 @@ typedef struct {
 } ts_dram;
 
 static inline ts_dram ts_dram_make(const ts_machine *machine) {
-    const double *at = machine->at;
-    double read_ticks = at[TS_KEY_DRAM_BANDWIDTH] / at[TS_KEY_DRAM_EFFICIENCY];
+    double read_ticks =
+        machine->ticks_per_byte[TS_KEY_DRAM_BANDWIDTH] / machine->value[TS_KEY_DRAM_EFFICIENCY];
     /* Only requests that are in flight together can meet at a bank. */
     double memory_ticks =
-        2 * (at[TS_KEY_DRAM_LATENCY] + at[TS_KEY_L2_LATENCY]) + TS_TICKS_PER_CYCLE;
+        2 * (machine->ticks[TS_KEY_DRAM_LATENCY] + machine->ticks[TS_KEY_L2_LATENCY]) +
+        TS_TICKS_PER_CYCLE;
     return (ts_dram){.read_ticks = read_ticks,
-                     .write_ticks = read_ticks * at[TS_KEY_DRAM_WRITE_COST],
-                     .idle_latency_ticks = at[TS_KEY_DRAM_LATENCY],
-                     .loaded_latency_ticks = at[TS_KEY_DRAM_LOADED_LATENCY],
+                     .write_ticks = read_ticks * machine->value[TS_KEY_DRAM_WRITE_COST],
+                     .idle_latency_ticks = machine->ticks[TS_KEY_DRAM_LATENCY],
+                     .loaded_latency_ticks = machine->ticks[TS_KEY_DRAM_LOADED_LATENCY],
                      .per_memory_tick = 1 / memory_ticks};
 }
 

@@ -9,8 +9,8 @@ tilesim_status ts_l2_init(ts_l2 *l2, const ts_machine *machine, const ts_kernel 
     ts_blocking *blockings;
     TS_TRY(ts_choose_blocks(kernel, &blockings, error));
     l2->blockings = blockings;
-    l2->capacity_bytes = machine->at[TS_KEY_L2_SIZE];
-    l2->far_share = 1 - 1 / machine->at[TS_KEY_L2_PARTITIONS];
+    l2->capacity_bytes = machine->value[TS_KEY_L2_SIZE];
+    l2->far_share = 1 - 1 / machine->value[TS_KEY_L2_PARTITIONS];
     l2->next_anonymous_key = -1;
     double blocks = 0, smallest_bytes = l2->capacity_bytes;
     for (int i = 0; i < kernel->tensor_count; i++) {

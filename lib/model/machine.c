@@ -25,15 +25,16 @@ const char *const ts_unit_descriptions[TS_UNITS] = {"instruction issue",
                                                     "NVLink"};
 
 void ts_machine_init(ts_machine *machine, const tilesim_arch *arch, double clock_hz) {
-    machine->arch = arch;
-    machine->clock_hz = clock_hz;
-    machine->sms = (int)ts_arch_number(arch, TS_KEY_SM_COUNT);
-    for (int key = 0; key < TS_KEYS; key++) {
-        double value = ts_arch_number(arch, (ts_key)key);
+    *machine = (ts_machine){
+        .arch = arch, .clock_hz = clock_hz, .sms = (int)ts_arch_number(arch, TS_KEY_SM_COUNT)};
+    for (ts_key key = 0; key < TS_KEYS; key++) {
+        double value = ts_arch_number(arch, key);
         if (ts_keys[key].dimension == TS_DURATION)
-            value = ts_arch_in_cycles(arch, (ts_key)key, clock_hz) * TS_TICKS_PER_CYCLE;
-        else if (ts_keys[key].dimension == TS_BANDWIDTH && value > 0)
-            value = TS_TICKS_PER_CYCLE / ts_arch_in_cycles(arch, (ts_key)key, clock_hz);
-        machine->at[key] = value;
+            machine->ticks[key] = ts_arch_in_cycles(arch, key, clock_hz) * TS_TICKS_PER_CYCLE;
+        else if (ts_keys[key].dimension != TS_BANDWIDTH)
+            machine->value[key] = value;
+        else if (value > 0)
+            machine->ticks_per_byte[key] =
+                TS_TICKS_PER_CYCLE / ts_arch_in_cycles(arch, key, clock_hz);
     }
 }

@@ -44,8 +44,10 @@ typedef struct {
     const tilesim_arch *arch;
     double clock_hz;
     int sms;
-    /* Per key: a duration in ticks, a bandwidth in ticks per byte, anything else as it stands. */
-    double at[TS_KEYS];
+    /* Each key is in the one of these that suits its dimension, and 0 in the others. */
+    double ticks[TS_KEYS];          /* durations */
+    double ticks_per_byte[TS_KEYS]; /* bandwidths */
+    double value[TS_KEYS];          /* the rest, in base units */
 } ts_machine;
 
 void ts_machine_init(ts_machine *machine, const tilesim_arch *arch, double clock_hz);

@@ -67,9 +67,10 @@ static void on_fma_pipes(const ts_machine *machine, const ts_node *node, int war
            products = size.rows * size.columns * size.depth;
     cost->flops = 2 * products;
     cost->ticks[wide ? TS_UNIT_FP64 : TS_UNIT_FMA] =
-        products * TS_TICKS_PER_CYCLE / machine->at[wide ? TS_KEY_VECTOR_FP64 : TS_KEY_VECTOR_FMA];
-    cost->ticks[TS_UNIT_SHARED] = bytes * machine->at[TS_KEY_SHARED_BANDWIDTH];
-    cost->latency_ticks = machine->at[TS_KEY_VECTOR_LATENCY];
+        products * TS_TICKS_PER_CYCLE /
+        machine->value[wide ? TS_KEY_VECTOR_FP64 : TS_KEY_VECTOR_FMA];
+    cost->ticks[TS_UNIT_SHARED] = bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
+    cost->latency_ticks = machine->ticks[TS_KEY_VECTOR_LATENCY];
     ts_cost_add_instructions(machine, warps, products / TS_WARP_THREADS + bytes / LDMATRIX_BYTES,
                              cost);
 }
@@ -92,16 +93,16 @@ void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts
         double steps =
             size.rows / SYNC_ROWS * size.columns / COLUMN_GRANULE * size.depth / instruction_depth;
         ts_cost_add_instructions(machine, warps, steps + bytes / LDMATRIX_BYTES, cost);
-        cost->latency_ticks = machine->at[TS_KEY_TENSOR_SYNC_LATENCY];
+        cost->latency_ticks = machine->ticks[TS_KEY_TENSOR_SYNC_LATENCY];
     } else {
         share = node->via == TS_WGMMA ? TS_KEY_TENSOR_WGMMA : TS_KEY_TENSOR_TCGEN05;
         bytes =
             streamed_operand_bytes(node, &size, node->via == TS_WGMMA ? WGMMA_ROWS : TCGEN05_ROWS);
-        cost->latency_ticks = machine->at[TS_KEY_TENSOR_ASYNC_LATENCY];
+        cost->latency_ticks = machine->ticks[TS_KEY_TENSOR_ASYNC_LATENCY];
     }
     cost->flops = 2 * size.rows * size.columns * size.depth;
     cost->ticks[TS_UNIT_TENSOR] =
         cost->flops * TS_TICKS_PER_CYCLE /
-        (ts_arch_tensor_rate(machine->arch, node->dtype) * machine->at[share]);
-    cost->ticks[TS_UNIT_SHARED] = bytes * machine->at[TS_KEY_SHARED_BANDWIDTH];
+        (ts_arch_tensor_rate(machine->arch, node->dtype) * machine->value[share]);
+    cost->ticks[TS_UNIT_SHARED] = bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
 }

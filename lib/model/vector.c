@@ -13,10 +13,12 @@ enum {
 static double reduction_ticks(const ts_machine *machine, double threads, double rows,
                               double columns) {
     double sharing = fmin(fmax(threads / rows, FRAGMENT_THREADS), columns);
-    double ticks = ceil(log2(fmin(sharing, TS_WARP_THREADS))) * machine->at[TS_KEY_SHARED_LATENCY];
+    double ticks =
+        ceil(log2(fmin(sharing, TS_WARP_THREADS))) * machine->ticks[TS_KEY_SHARED_LATENCY];
     if (sharing > TS_WARP_THREADS)
-        ticks += (2 + ceil(log2(sharing / TS_WARP_THREADS))) * machine->at[TS_KEY_SHARED_LATENCY] +
-                 machine->at[TS_KEY_SM_SIGNAL_LATENCY];
+        ticks +=
+            (2 + ceil(log2(sharing / TS_WARP_THREADS))) * machine->ticks[TS_KEY_SHARED_LATENCY] +
+            machine->ticks[TS_KEY_SM_SIGNAL_LATENCY];
     return ticks;
 }
 
@@ -26,14 +28,14 @@ void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const
     double elements = (double)node->rows * (double)node->columns / members;
     double lanes = ceil(elements / TS_WARP_THREADS) * TS_WARP_THREADS;
     for (int pipe = 0; pipe < TS_PIPES; pipe++)
-        cost->ticks[TS_UNIT_FMA + pipe] =
-            lanes * node->price[pipe] * TS_TICKS_PER_CYCLE / machine->at[TS_KEY_VECTOR_FMA + pipe];
+        cost->ticks[TS_UNIT_FMA + pipe] = lanes * node->price[pipe] * TS_TICKS_PER_CYCLE /
+                                          machine->value[TS_KEY_VECTOR_FMA + pipe];
     double shared_bytes = node->space_bytes[TS_SHARED] / members,
            tmem_bytes = node->space_bytes[TS_TMEM] / members;
     cost->ticks[TS_UNIT_SHARED] =
         (shared_bytes + lanes * node->price[TS_PRICE_SHUFFLE] * SHUFFLE_BYTES) *
-        machine->at[TS_KEY_SHARED_BANDWIDTH];
-    cost->ticks[TS_UNIT_TMEM] = tmem_bytes * machine->at[TS_KEY_TMEM_BANDWIDTH];
+        machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
+    cost->ticks[TS_UNIT_TMEM] = tmem_bytes * machine->ticks_per_byte[TS_KEY_TMEM_BANDWIDTH];
     ts_cost_add_instructions(machine, warps,
                              lanes * node->price[TS_PRICE_ISSUE] / TS_WARP_THREADS +
                                  shared_bytes / VECTOR_ACCESS_BYTES,
@@ -44,8 +46,8 @@ void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const
         pipe_ticks += cost->ticks[TS_UNIT_FMA + pipe];
     cost->least_ticks = fmax(cost->least_ticks, pipe_ticks * ts_warp_slowdown(machine, warps));
     cost->flops = elements * node->price[TS_PRICE_FLOPS];
-    cost->latency_ticks = machine->at[TS_KEY_VECTOR_LATENCY] +
-                          (shared_bytes || tmem_bytes ? machine->at[TS_KEY_SHARED_LATENCY] : 0);
+    cost->latency_ticks = machine->ticks[TS_KEY_VECTOR_LATENCY] +
+                          (shared_bytes || tmem_bytes ? machine->ticks[TS_KEY_SHARED_LATENCY] : 0);
     if (node->op == TS_REDUCE)
         cost->latency_ticks +=
             reduction_ticks(machine, warps * TS_WARP_THREADS, fmax((double)node->rows / members, 1),

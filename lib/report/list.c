@@ -1,6 +1,6 @@
 /* What is compiled into the library. */
 #include "arch/arch.h"
-#include "base/doc.h"
+#include "document/doc.h"
 #include "frontend/dot.h"
 #include "study/model_config.h"
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A run's report, as JSON. */
 #include "analysis/timeline.h"
-#include "base/doc.h"
+#include "document/doc.h"
 #include "study/what_if.h"
 #include <math.h>
 

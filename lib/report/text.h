@@ -2,7 +2,7 @@
 #ifndef TS_REPORT_TEXT_H
 #define TS_REPORT_TEXT_H
 
-#include "base/doc.h"
+#include "document/doc.h"
 
 /* A format is one letter: s text, i a count, f three significant digits or more, % a share,
  * B bytes, x a ratio, + a signed percentage. */

@@ -1,6 +1,6 @@
 /* One SM's executions as a Chrome trace: a track for each member and each unit. */
 #include "analysis/timeline.h"
-#include "base/doc.h"
+#include "document/doc.h"
 #include <math.h>
 
 enum {

@@ -1,6 +1,6 @@
 /* Fitting architecture keys to measured tables: damped Gauss-Newton on the log of each row's error,
  * reweighted so that it minimises the mean of the tables' absolute errors. */
-#include "base/doc.h"
+#include "document/doc.h"
 #include "study/cases.h"
 #include "study/pool.h"
 #include <math.h>

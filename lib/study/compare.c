@@ -1,6 +1,6 @@
 /* Judging two sets of measured samples, case by case. */
-#include "base/doc.h"
 #include "base/names.h"
+#include "document/doc.h"
 #include "study/cases.h"
 #include "study/statistics.h"
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Serving a whole model: one pass of the decoder graph over the prompts, and a few passes at
  * growing cache lengths for the tokens that follow. */
-#include "base/doc.h"
+#include "document/doc.h"
 #include "engine/run.h"
 #include "frontend/dot.h"
 #include "study/axis.h"

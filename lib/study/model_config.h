@@ -2,9 +2,9 @@
 #ifndef TS_STUDY_MODEL_CONFIG_H
 #define TS_STUDY_MODEL_CONFIG_H
 
-#include "base/doc.h"
 #include "base/dtype.h"
 #include "base/file.h"
+#include "document/doc.h"
 
 extern const ts_file_kind ts_model_files;
 

@@ -2,7 +2,7 @@
 #ifndef TS_STUDY_POOL_H
 #define TS_STUDY_POOL_H
 
-#include "base/options.h"
+#include "options/options.h"
 
 /* No job starts this far beyond the first that is not yet delivered, so results fit a ring. */
 enum { TS_JOB_WINDOW = 1024 };

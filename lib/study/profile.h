@@ -2,7 +2,7 @@
 #ifndef TS_STUDY_PROFILE_H
 #define TS_STUDY_PROFILE_H
 
-#include "base/options.h"
+#include "options/options.h"
 #include "study/table.h"
 
 bool ts_is_profile(const ts_table *table);

@@ -1,5 +1,5 @@
 /* A product of parameters and architecture keys, a line for each point. */
-#include "base/doc.h"
+#include "document/doc.h"
 #include "engine/run.h"
 #include "study/axis.h"
 #include "study/pool.h"

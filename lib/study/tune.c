@@ -1,5 +1,5 @@
 /* Ranking a graph's choices, and carrying the best to another GPU. */
-#include "base/doc.h"
+#include "document/doc.h"
 #include "engine/search.h"
 #include "study/pool.h"
 #include <math.h>

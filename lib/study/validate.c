@@ -1,5 +1,5 @@
 /* Scoring predictions against measured tables. */
-#include "base/doc.h"
+#include "document/doc.h"
 #include "study/cases.h"
 #include "study/pool.h"
 #include "study/statistics.h"

@@ -2,7 +2,7 @@
 #ifndef TS_STUDY_WHAT_IF_H
 #define TS_STUDY_WHAT_IF_H
 
-#include "base/doc.h"
+#include "document/doc.h"
 #include "engine/run.h"
 
 /* Adds a row for each main resource doubled, each latency halved and each neighbouring choice,

@@ -1,4 +1,4 @@
-#include "base/doc.h"
+#include "document/doc.h"
 
 #include <csv.h>
 #include <math.h>
@@ -98,6 +98,14 @@ void ts_put_constant(ts_doc parent, const char *key, const ts_code *constant) {
         for (int64_t i = 0; i < constant->count; i++)
             ts_put_json(list, NULL, json_integer(constant->items[i]));
     }
+}
+
+void ts_put_params(ts_doc parent, const char *key, const tilesim_graph *graph,
+                   const ts_code *const *values, bool tunable_only) {
+    ts_doc params = ts_put_object(parent, key);
+    for (int i = 0; i < graph->param_count; i++)
+        if (!tunable_only || graph->symbols[i].choice_count)
+            ts_put_constant(params, graph->symbols[i].name, values[i]);
 }
 
 const json_t *ts_json_at(const json_t *json, const char *path) {

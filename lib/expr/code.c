@@ -1,4 +1,4 @@
-#include "base/code.h"
+#include "expr/code.h"
 
 #include "base/limits.h"
 #include "base/names.h"

@@ -1,6 +1,6 @@
 /* Compiled expressions: constants folded, and what is left evaluated on a frame of integers. */
-#ifndef TS_BASE_CODE_H
-#define TS_BASE_CODE_H
+#ifndef TS_EXPR_CODE_H
+#define TS_EXPR_CODE_H
 
 #include "base/arena.h"
 #include "base/text.h"

@@ -1,5 +1,5 @@
 /* Making code, and simplifying it as it is made. */
-#include "base/compile.h"
+#include "expr/compile.h"
 
 #include "base/dtype.h"
 #include <math.h>

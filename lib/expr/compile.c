@@ -1,4 +1,4 @@
-#include "base/compile.h"
+#include "expr/compile.h"
 
 #include "base/dtype.h"
 #include "base/names.h"

@@ -1,10 +1,10 @@
 /* From an expression's syntax to its code. */
-#ifndef TS_BASE_COMPILE_H
-#define TS_BASE_COMPILE_H
+#ifndef TS_EXPR_COMPILE_H
+#define TS_EXPR_COMPILE_H
 
-#include "base/code.h"
-#include "base/expr.h"
 #include "base/limits.h"
+#include "expr/code.h"
+#include "expr/expr.h"
 
 /* Bits of ts_code.depends from here up belong to the variables of first(), sum_over() and so on. */
 enum { TS_FIRST_FOLD_BIT = 32 };

@@ -1,6 +1,6 @@
 /* Interval arithmetic on compiled expressions. It lets a whole block of iterations be counted at
  * once, and folds away the clipping of tiles that never reach an edge. */
-#include "base/code.h"
+#include "expr/code.h"
 
 static bool is_any(ts_range range) {
     return range.low == INT64_MIN && range.high == INT64_MAX;

@@ -1,30 +1,17 @@
 /* The options of a run or a study, as the caller gave them. */
-#ifndef TS_BASE_OPTIONS_H
-#define TS_BASE_OPTIONS_H
+#ifndef TS_OPTIONS_OPTIONS_H
+#define TS_OPTIONS_OPTIONS_H
 
-#include "base/error.h"
+#include "arch/arch.h"
+#include "base/cancel.h"
 #include <tilesim/options.h>
 
 typedef enum {
 #define OPTION(identifier, ...) TS_OPTION_##identifier,
-#include "base/options.def"
+#include "options/options.def"
 #undef OPTION
     TS_OPTIONS
 } ts_option;
-
-typedef struct {
-    char *name, *value;
-} ts_assignment;
-
-typedef struct {
-    ts_assignment *items;
-    int count;
-} ts_assignments;
-
-typedef struct {
-    int (*is_cancelled)(void *context);
-    void *context;
-} ts_cancel;
 
 struct tilesim_options {
     ts_assignments definitions, overrides;
@@ -43,10 +30,6 @@ tilesim_status ts_option_parse(ts_option option, const char *value, ts_where whe
 static inline double ts_option_or(const tilesim_options *options, ts_option option,
                                   double otherwise) {
     return options->texts[option] ? options->numbers[option] : otherwise;
-}
-
-static inline bool ts_is_cancelled(ts_cancel cancel) {
-    return cancel.is_cancelled && cancel.is_cancelled(cancel.context);
 }
 
 #endif

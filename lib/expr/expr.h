@@ -1,6 +1,6 @@
 /* The syntax of expressions, and a scanner for the lists that hold them. */
-#ifndef TS_BASE_EXPR_H
-#define TS_BASE_EXPR_H
+#ifndef TS_EXPR_EXPR_H
+#define TS_EXPR_EXPR_H
 
 #include "base/arena.h"
 

@@ -1,4 +1,4 @@
-#include "base/options.h"
+#include "options/options.h"
 
 #include "base/names.h"
 #include "base/quantity.h"
@@ -13,7 +13,7 @@ static const struct option_info {
     const char *words[6];
 } known[TS_OPTIONS] = {
 #define OPTION(identifier, name, kind, least, most, ...) {name, kind, least, most, {__VA_ARGS__}},
-#include "base/options.def"
+#include "options/options.def"
 #undef OPTION
 };
 

@@ -1,8 +1,9 @@
 /* Building a report's JSON. A failed allocation sticks, so builders check once, at the end. */
-#ifndef TS_BASE_DOC_H
-#define TS_BASE_DOC_H
+#ifndef TS_DOCUMENT_DOC_H
+#define TS_DOCUMENT_DOC_H
 
-#include "base/code.h"
+#include "expr/code.h"
+#include "graph/graph.h"
 #include <jansson.h>
 #include <tilesim/report.h>
 
@@ -34,6 +35,8 @@ void ts_put_flag(ts_doc parent, const char *key, bool value);
 void ts_put_text(ts_doc parent, const char *key, const char *text);
 void ts_put_format(ts_doc parent, const char *key, const char *format, ...) TS_PRINTF(3);
 void ts_put_constant(ts_doc parent, const char *key, const ts_code *constant);
+void ts_put_params(ts_doc parent, const char *key, const tilesim_graph *graph,
+                   const ts_code *const *values, bool tunable_only);
 
 /* Reading back: NULL, NaN or "" where the path leads nowhere. */
 const json_t *ts_json_at(const json_t *json, const char *path);

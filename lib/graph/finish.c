@@ -4,20 +4,6 @@
 #include "graph/topology.h"
 #include <string.h>
 
-#define COMMON "op", "by", "when", "ahead", "source"
-#define TILED COMMON, "reads", "writes", "tile", "dtype", "split"
-
-static const char *const *const attributes_of_op[] = {
-    [TS_LOAD] = (const char *const[]){TILED, "via", "multicast", "gather", "valid", "remote", NULL},
-    [TS_STORE] = (const char *const[]){TILED, "via", "atomic", "gather", "valid", "remote", NULL},
-    [TS_COPY] = (const char *const[]){TILED, "via", "peer", NULL},
-    [TS_MMA] = (const char *const[]){TILED, "via", "accumulate", "pair", "useful", NULL},
-    [TS_VECTOR] = (const char *const[]){TILED, "ops", NULL},
-    [TS_REDUCE] = (const char *const[]){TILED, "ops", NULL},
-    [TS_BARRIER] = (const char *const[]){COMMON, "across", NULL},
-    [TS_DELAY] = (const char *const[]){COMMON, "cycles", NULL},
-    [TS_LAUNCH] = (const char *const[]){"op", "when", "source", "workload", "with", "early", NULL}};
-
 static tilesim_status parse_word(const ts_attribute *attribute, const char *const *words,
                                  int *index, tilesim_error **error) {
     *index = ts_word_index(words, attribute->value);
@@ -28,12 +14,34 @@ static tilesim_status parse_word(const ts_attribute *attribute, const char *cons
 }
 
 /* For an attribute with two values: whether it has the second. */
-static tilesim_status parse_either(const ts_attribute *attribute, const char *first,
-                                   const char *second, bool *is_second, tilesim_error **error) {
-    int index = ts_equal_nocase(attribute->value, second);
-    if (!index && !ts_equal_nocase(attribute->value, first))
-        TS_TRY(parse_word(attribute, (const char *const[]){first, second, NULL}, &index, error));
+static tilesim_status parse_either(const ts_attribute *attribute, const char *const *words,
+                                   bool *is_second, tilesim_error **error) {
+    int index = ts_equal_nocase(attribute->value, words[1]);
+    if (!index && !ts_equal_nocase(attribute->value, words[0]))
+        TS_TRY(parse_word(attribute, words, &index, error));
     *is_second = index;
+    return TILESIM_OK;
+}
+
+static tilesim_status parse_join(const ts_attribute *attribute, const char *const *words,
+                                 ts_join *join, tilesim_error **error) {
+    bool all;
+    TS_TRY(parse_either(attribute, words, &all, error));
+    *join = all ? TS_JOIN_ALL : TS_JOIN_MEMBER;
+    return TILESIM_OK;
+}
+
+/* A label is compared as written, so one that looks like an expression would mislead. */
+static tilesim_status parse_label(const ts_attribute *attribute, const char **label,
+                                  tilesim_error **error) {
+    const char *value = attribute->value, *end = value;
+    while (ts_is_digit(*end) || (ts_is_letter(*value) && ts_is_letter(*end)))
+        end++;
+    if (*end || end == value)
+        return TS_BAD(attribute->where,
+                      "the %s '%s' is not a plain name or number; write one, as in %s=side or %s=1",
+                      attribute->key, value, attribute->key, attribute->key);
+    *label = value;
     return TILESIM_OK;
 }
 
@@ -123,25 +131,132 @@ static tilesim_status parse_by(tilesim_graph *graph, ts_node_syntax *node,
     return TILESIM_OK;
 }
 
-static tilesim_status parse_extra(tilesim_graph *graph, ts_node_extras *extras,
-                                  const ts_attribute *attribute, tilesim_error **error) {
-    static const char *const keys[] = {"cycles", "pair",  "atomic",    "gather", "remote",
-                                       "peer",   "early", "multicast", "across", "workload",
-                                       "source", "valid", "useful",    NULL};
-    const ts_expr **exprs[] = {&extras->cycles, &extras->pair, &extras->atomic, &extras->gather,
-                               &extras->remote, &extras->peer, &extras->early};
-    const char **words[] = {&extras->multicast, &extras->across, &extras->workload,
-                            &extras->source};
-    int index = ts_word_index(keys, attribute->key), word = index - TS_COUNT(exprs);
-    if (index < 0)
-        return ts_parse_bindings(&graph->arena, attribute, &extras->with, error);
-    if (word < 0)
-        return ts_expr_parse(&graph->arena, attribute->value, attribute->where, exprs[index],
-                             error);
-    if (word >= TS_COUNT(words))
-        return parse_sizes(&graph->arena, attribute,
-                           word == TS_COUNT(words) ? &extras->valid : &extras->useful, error);
-    *words[word] = attribute->value;
+/* How a value is read, and the type of the field that takes it. */
+typedef enum {
+    ALREADY_READ,
+    AS_TEXT,       /* const char * */
+    AS_LABEL,      /* const char * */
+    AS_EXPR,       /* const ts_expr * */
+    AS_SIZES,      /* ts_exprs */
+    AS_REFERENCES, /* ts_references */
+    AS_BINDINGS,   /* ts_bindings */
+    AS_EITHER,     /* bool */
+    AS_JOIN,       /* ts_join */
+    AS_GROUPS      /* the whole ts_node_syntax */
+} value_form;
+
+typedef struct {
+    const char *key;
+    value_form form;
+    unsigned ops; /* that take it, as a set; 0 for an edge's */
+    size_t offset;
+    bool in_extras;
+    const char *words[3]; /* of AS_EITHER and AS_JOIN, and a NULL */
+} attribute_rule;
+
+#define OP(name) (1U << TS_##name)
+#define IN_NODE(field) .offset = offsetof(ts_node_syntax, field)
+#define IN_EXTRAS(field) .offset = offsetof(ts_node_extras, field), .in_extras = true
+#define IN_EDGE(field) .offset = offsetof(ts_edge_syntax, field)
+
+enum {
+    GLOBAL_OPS = OP(LOAD) | OP(STORE),
+    TILE_OPS = GLOBAL_OPS | OP(COPY) | OP(MMA) | OP(VECTOR) | OP(REDUCE),
+    KERNEL_OPS = TILE_OPS | OP(BARRIER) | OP(DELAY),
+    ALL_OPS = KERNEL_OPS | OP(LAUNCH)
+};
+
+/* Messages list the keys in the order of these tables. */
+static const attribute_rule node_rules[] = {
+    {"op", ALREADY_READ, ALL_OPS, .offset = 0},
+    {"by", AS_GROUPS, KERNEL_OPS, .offset = 0},
+    {"when", AS_EXPR, ALL_OPS, IN_NODE(when)},
+    {"ahead", AS_EXPR, KERNEL_OPS, IN_NODE(ahead)},
+    {"source", AS_TEXT, ALL_OPS, IN_EXTRAS(source)},
+    {"reads", AS_REFERENCES, TILE_OPS, IN_NODE(reads)},
+    {"writes", AS_REFERENCES, TILE_OPS, IN_NODE(writes)},
+    {"tile", AS_SIZES, TILE_OPS, IN_NODE(tile)},
+    {"dtype", AS_EXPR, TILE_OPS, IN_NODE(dtype)},
+    {"split", AS_EITHER, TILE_OPS, IN_NODE(split_columns), .words = {"m", "n"}},
+    {"via", AS_EXPR, GLOBAL_OPS | OP(COPY) | OP(MMA), IN_NODE(via)},
+    {"multicast", AS_TEXT, OP(LOAD), IN_EXTRAS(multicast)},
+    {"atomic", AS_EXPR, OP(STORE), IN_EXTRAS(atomic)},
+    {"gather", AS_EXPR, GLOBAL_OPS, IN_EXTRAS(gather)},
+    {"valid", AS_SIZES, GLOBAL_OPS, IN_EXTRAS(valid)},
+    {"remote", AS_EXPR, GLOBAL_OPS, IN_EXTRAS(remote)},
+    {"peer", AS_EXPR, OP(COPY), IN_EXTRAS(peer)},
+    {"accumulate", AS_EXPR, OP(MMA), IN_NODE(accumulate)},
+    {"pair", AS_EXPR, OP(MMA), IN_EXTRAS(pair)},
+    {"useful", AS_SIZES, OP(MMA), IN_EXTRAS(useful)},
+    {"ops", AS_BINDINGS, OP(VECTOR) | OP(REDUCE), IN_NODE(ops)},
+    {"across", AS_TEXT, OP(BARRIER), IN_EXTRAS(across)},
+    {"cycles", AS_EXPR, OP(DELAY), IN_EXTRAS(cycles)},
+    {"workload", AS_TEXT, OP(LAUNCH), IN_EXTRAS(workload)},
+    {"with", AS_BINDINGS, OP(LAUNCH), IN_EXTRAS(with)},
+    {"early", AS_EXPR, OP(LAUNCH), IN_EXTRAS(early)},
+    {"stream", AS_LABEL, OP(LAUNCH), IN_EXTRAS(stream)},
+    {"inline", AS_EITHER, OP(LAUNCH), IN_EXTRAS(is_inline), .words = {"false", "true"}},
+    {0}};
+
+static const attribute_rule edge_rules[] = {
+    {"kind", AS_EITHER, IN_EDGE(order), .words = {"data", "order"}},
+    {"wait", AS_EITHER, IN_EDGE(on_issue), .words = {"done", "issue"}},
+    {"distance", AS_EXPR, IN_EDGE(distance)},
+    {"turn", AS_EITHER, IN_EDGE(turn), .words = {"false", "true"}},
+    {"join", AS_JOIN, IN_EDGE(join), .words = {"member", "all"}},
+    {"across", AS_TEXT, IN_EDGE(across)},
+    {0}};
+
+static bool applies(const attribute_rule *rule, unsigned ops) {
+    return (rule->ops & ops) == ops;
+}
+
+static const attribute_rule *find_rule(const attribute_rule *rules, unsigned ops, const char *key) {
+    for (; rules->key; rules++)
+        if (applies(rules, ops) && ts_equal(rules->key, key))
+            return rules;
+    return NULL;
+}
+
+/* Refuses the first attribute that has no rule. */
+static tilesim_status check_keys(const attribute_rule *rules, unsigned ops,
+                                 const ts_attributes *attributes, const char *owner,
+                                 tilesim_error **error) {
+    const char *known[TS_MAX(TS_COUNT(node_rules), TS_COUNT(edge_rules))] = {0};
+    for (int count = 0; rules->key; rules++)
+        if (applies(rules, ops))
+            known[count++] = rules->key;
+    return ts_attributes_check(attributes, known, owner, error);
+}
+
+/* `owner` is the struct that the rule's offset is in. */
+static tilesim_status parse_value(tilesim_graph *graph, const attribute_rule *rule,
+                                  const ts_attribute *attribute, void *owner,
+                                  tilesim_error **error) {
+    void *field = (char *)owner + rule->offset;
+    switch (rule->form) {
+    case ALREADY_READ:
+        break;
+    case AS_TEXT:
+        *(const char **)field = attribute->value;
+        break;
+    case AS_LABEL:
+        return parse_label(attribute, field, error);
+    case AS_EXPR:
+        return ts_expr_parse(&graph->arena, attribute->value, attribute->where, field, error);
+    case AS_SIZES:
+        return parse_sizes(&graph->arena, attribute, field, error);
+    case AS_REFERENCES:
+        return parse_references(graph, attribute, field, error);
+    case AS_BINDINGS:
+        return ts_parse_bindings(&graph->arena, attribute, field, error);
+    case AS_EITHER:
+        return parse_either(attribute, rule->words, field, error);
+    case AS_JOIN:
+        return parse_join(attribute, rule->words, field, error);
+    case AS_GROUPS:
+        return parse_by(graph, field, attribute, error);
+    }
     return TILESIM_OK;
 }
 
@@ -149,30 +264,16 @@ static const ts_node_extras no_extras;
 
 static tilesim_status parse_node_attribute(tilesim_graph *graph, ts_node_syntax *node,
                                            const ts_attribute *attribute, tilesim_error **error) {
-    static const char *const scalar_keys[] = {"via", "when", "ahead", "dtype", "accumulate", NULL};
-    const ts_expr **scalars[] = {&node->via, &node->when, &node->ahead, &node->dtype,
-                                 &node->accumulate};
-    const char *key = attribute->key;
-    int scalar = ts_word_index(scalar_keys, key);
-    if (scalar >= 0)
-        return ts_expr_parse(&graph->arena, attribute->value, attribute->where, scalars[scalar],
-                             error);
-    if (ts_equal(key, "op"))
-        return TILESIM_OK;
-    if (ts_equal(key, "by"))
-        return parse_by(graph, node, attribute, error);
-    if (ts_equal(key, "tile"))
-        return parse_sizes(&graph->arena, attribute, &node->tile, error);
-    if (ts_equal(key, "reads") || ts_equal(key, "writes"))
-        return parse_references(graph, attribute, key[0] == 'r' ? &node->reads : &node->writes,
-                                error);
-    if (ts_equal(key, "ops"))
-        return ts_parse_bindings(&graph->arena, attribute, &node->ops, error);
-    if (ts_equal(key, "split"))
-        return parse_either(attribute, "m", "n", &node->split_columns, error);
+    unsigned op = 1U << node->op;
+    const attribute_rule *rule = find_rule(node_rules, op, attribute->key);
+    if (!rule)
+        return check_keys(node_rules, op, &node->attributes,
+                          ts_phrase_of("op=%s", ts_op_names[node->op]).text, error);
+    if (!rule->in_extras)
+        return parse_value(graph, rule, attribute, node, error);
     if (node->extras == &no_extras)
         TS_NEW(&graph->arena, node->extras, 1);
-    return parse_extra(graph, node->extras, attribute, error);
+    return parse_value(graph, rule, attribute, node->extras, error);
 }
 
 static tilesim_status parse_node(tilesim_graph *graph, ts_node_syntax *node,
@@ -180,10 +281,12 @@ static tilesim_status parse_node(tilesim_graph *graph, ts_node_syntax *node,
     const ts_attribute *op = ts_attributes_find(&node->attributes, "op");
     int index;
     if (!op) {
-        TS_TRY(ts_attributes_check(&node->attributes,
-                                   (const char *const[]){TILED, "via", "ops", "cycles", "multicast",
-                                                         "accumulate", "workload", "with", NULL},
-                                   "a node", error));
+        /* A misspelt `op` is the likelier fault, so the usual keys are checked first. */
+        static const char *const usual[] = {
+            "op",     "by",        "when",       "ahead",    "source", "reads",
+            "writes", "tile",      "dtype",      "split",    "via",    "ops",
+            "cycles", "multicast", "accumulate", "workload", "with",   NULL};
+        TS_TRY(ts_attributes_check(&node->attributes, usual, "a node", error));
         return TS_BAD(node->where,
                       "the node '%s' has no op; give it one, or correct its name in the edge",
                       node->name);
@@ -192,13 +295,8 @@ static tilesim_status parse_node(tilesim_graph *graph, ts_node_syntax *node,
     node->op = (ts_op)index;
     node->group = -1;
     node->extras = (ts_node_extras *)&no_extras;
-    for (int i = 0; i < node->attributes.count; i++) {
-        const ts_attribute *attribute = &node->attributes.items[i];
-        if (ts_word_index(attributes_of_op[index], attribute->key) < 0)
-            return ts_attributes_check(&node->attributes, attributes_of_op[index],
-                                       ts_phrase_of("op=%s", op->value).text, error);
-        TS_TRY(parse_node_attribute(graph, node, attribute, error));
-    }
+    for (int i = 0; i < node->attributes.count; i++)
+        TS_TRY(parse_node_attribute(graph, node, &node->attributes.items[i], error));
     if ((node->op == TS_LAUNCH) != (graph->nodes[0].op == TS_LAUNCH))
         return TS_BAD(node->where,
                       "'%s' mixes launches with tile operations; put the kernel in a file "
@@ -230,33 +328,13 @@ static tilesim_status default_group(tilesim_graph *graph, ts_node_syntax *node, 
 
 static tilesim_status parse_edge(tilesim_graph *graph, ts_edge_syntax *edge,
                                  tilesim_error **error) {
-    static const char *const known[] = {"kind", "wait", "distance", "turn", "join", "across", NULL};
-    TS_TRY(ts_attributes_check(&edge->attributes, known, "an edge", error));
+    if (edge->attributes.count)
+        TS_TRY(check_keys(edge_rules, 0, &edge->attributes, "an edge", error));
     edge->join = TS_JOIN_DEFAULT;
     for (int i = 0; i < edge->attributes.count; i++) {
         const ts_attribute *attribute = &edge->attributes.items[i];
-        bool all;
-        switch (ts_word_index(known, attribute->key)) {
-        case 0:
-            TS_TRY(parse_either(attribute, "data", "order", &edge->order, error));
-            break;
-        case 1:
-            TS_TRY(parse_either(attribute, "done", "issue", &edge->on_issue, error));
-            break;
-        case 2:
-            TS_TRY(ts_expr_parse(&graph->arena, attribute->value, attribute->where, &edge->distance,
-                                 error));
-            break;
-        case 3:
-            TS_TRY(parse_either(attribute, "false", "true", &edge->turn, error));
-            break;
-        case 4:
-            TS_TRY(parse_either(attribute, "member", "all", &all, error));
-            edge->join = all ? TS_JOIN_ALL : TS_JOIN_MEMBER;
-            break;
-        default:
-            edge->across = attribute->value;
-        }
+        TS_TRY(
+            parse_value(graph, find_rule(edge_rules, 0, attribute->key), attribute, edge, error));
     }
     return TILESIM_OK;
 }

@@ -104,6 +104,8 @@ typedef struct {
 typedef struct {
     const ts_expr *cycles, *pair, *atomic, *gather, *remote, *peer, *early;
     const char *multicast, *across, *workload, *source;
+    const char *stream; /* of a launch: a name or a number as written, or NULL */
+    bool is_inline;
     ts_exprs valid, useful;
     ts_bindings with;
     const tilesim_graph *callee;

@@ -1,3 +1,4 @@
+#include "graph/graph.h"
 #include "support/support.h"
 
 static const char *const derived[][2] = {
@@ -97,6 +98,12 @@ static const struct {
     {"a [op=launch, workload=gem]", "did you mean 'gemm'", TILESIM_BAD_INPUT},
     {"a [op=launch, workload=gemm, with=\"MM = 1\"]", "unknown parameter 'MM'", TILESIM_BAD_INPUT},
     {"a [op=launch, workload=gemm]; b [op=delay, cycles=1]", "mixes launches", TILESIM_BAD_INPUT},
+    {"a [op=launch, workload=gemm, stream=\"i % 2\"]",
+     "the stream 'i % 2' is not a plain name or number; write one", TILESIM_BAD_INPUT},
+    {"a [op=launch, workload=gemm, stream=\"2nd\"]", "not a plain name", TILESIM_BAD_INPUT},
+    {"a [op=launch, workload=gemm, inline=maybe]", "unknown inline 'maybe'", TILESIM_BAD_INPUT},
+    {"a [op=delay, cycles=1, stream=side]", "unknown attribute 'stream' for op=delay",
+     TILESIM_BAD_INPUT},
     {"a [op=load, via=tma, tile=8]", "TMA", TILESIM_DOES_NOT_FIT},
     {"shared=\"s: int8[200000]\"; a [op=delay, cycles=1]",
      "200064 bytes of shared memory, and A100 SXM4 80GB allows 166912", TILESIM_DOES_NOT_FIT},
@@ -123,6 +130,19 @@ START_TEST(launches_may_not_recur) {
         cycles_of("a100", "digraph { a [op=launch, workload=gemm_hopper, when=false] }", ""), 0);
     ASSERT_HAS(failure_of("h100", "gemm_hopper", "STAGSE=2", TILESIM_BAD_INPUT),
                "did you mean 'STAGES'");
+}
+
+START_TEST(launches_keep_their_stream_and_inline) {
+    tilesim_graph *graph;
+    ASSERT_OK(load_graph("digraph { node [op=launch, workload=one_tile]; a; b [stream=side_2, "
+                         "inline=true]; c [stream=12, inline=false] }",
+                         &graph, &error));
+    const ts_node_syntax *nodes = keep_graph(graph)->nodes;
+    ck_assert_ptr_null(nodes[0].extras->stream);
+    ck_assert_str_eq(nodes[1].extras->stream, "side_2");
+    ck_assert_str_eq(nodes[2].extras->stream, "12");
+    for (int i = 0; i < 3; i++)
+        ck_assert_int_eq(nodes[i].extras->is_inline, i == 1);
 }
 
 START_TEST(occupancy_and_spills) {
@@ -174,6 +194,7 @@ TESTS("language") {
     tcase_add_loop_test(tests, unrolled_graph_is_one_cta, 0, 2);
     tcase_add_loop_test(tests, mistakes_name_their_line, 0, COUNT(mistakes));
     tcase_add_test(tests, launches_may_not_recur);
+    tcase_add_test(tests, launches_keep_their_stream_and_inline);
     tcase_add_test(tests, occupancy_and_spills);
     tcase_add_loop_test(tests, builder_fills_the_same_graph, 0, 2);
 }

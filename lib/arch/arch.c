@@ -12,9 +12,12 @@ const ts_key_info ts_keys[TS_KEYS] = {
 #undef KEY
 };
 
-static const char *const topologies[] = {"crossbar", "ring", "mesh", NULL};
-static const char *const price_names[] = {"fma",   "alu",   "sfu",    "fp64", "shuffle",
-                                          "issue", "flops", "useful", NULL};
+static const char *const topologies[TS_TOPOLOGIES + 1] = {
+    [TS_CROSSBAR] = "crossbar", [TS_RING] = "ring", [TS_MESH] = "mesh"};
+static const char *const price_names[TS_PRICES + 1] = {
+    [TS_PRICE_FMA] = "fma",     [TS_PRICE_ALU] = "alu",         [TS_PRICE_SFU] = "sfu",
+    [TS_PRICE_FP64] = "fp64",   [TS_PRICE_SHUFFLE] = "shuffle", [TS_PRICE_ISSUE] = "issue",
+    [TS_PRICE_FLOPS] = "flops", [TS_PRICE_USEFUL] = "useful"};
 
 int ts_key_find(const char *name) {
     for (int key = 0; key < TS_KEYS; key++)
@@ -138,6 +141,14 @@ double ts_arch_in_cycles(const tilesim_arch *arch, ts_key key, double clock_hz) 
 }
 
 double ts_arch_tensor_rate(const tilesim_arch *arch, ts_dtype dtype) {
+    _Static_assert(TS_KEY_TENSOR_TF32 == TS_KEY_TENSOR_F64 + 1 &&
+                       TS_KEY_TENSOR_F16 == TS_KEY_TENSOR_F64 + 2 &&
+                       TS_KEY_TENSOR_BF16 == TS_KEY_TENSOR_F64 + 3 &&
+                       TS_KEY_TENSOR_FP8 == TS_KEY_TENSOR_F64 + 4 &&
+                       TS_KEY_TENSOR_FP4 == TS_KEY_TENSOR_F64 + 5 &&
+                       TS_KEY_TENSOR_INT8 == TS_KEY_TENSOR_F64 + 6 &&
+                       TS_KEY_TENSOR_MMA_SYNC == TS_KEY_TENSOR_INT8 + 1,
+                   "the tensor cores' rates are one run of keys, from f64 to int8");
     for (int key = TS_KEY_TENSOR_F64; key <= TS_KEY_TENSOR_INT8; key++)
         if ((int)ts_keys[key].feature == (int)dtype)
             return ts_arch_number(arch, (ts_key)key);

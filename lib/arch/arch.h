@@ -34,8 +34,10 @@ typedef enum {
     TS_USES_NVLINK,
     TS_USES_GAP,
     TS_USES_CAPACITY,
-    TS_USES_QUERY /* matters only to a graph that reads it */
+    TS_USES_QUERY, /* matters only to a graph that reads it */
+    TS_FEATURES
 } ts_feature;
+_Static_assert(TS_FEATURES <= 32, "each feature is a bit of ts_usage.features");
 
 /* What a run has touched of the description. */
 typedef struct {
@@ -55,7 +57,7 @@ typedef struct {
 extern const ts_key_info ts_keys[TS_KEYS];
 extern const ts_file_kind ts_arch_files;
 
-typedef enum { TS_CROSSBAR, TS_RING, TS_MESH } ts_topology;
+typedef enum { TS_CROSSBAR, TS_RING, TS_MESH, TS_TOPOLOGIES } ts_topology;
 
 /* Per element: the slots taken on each pipe, the instructions issued, the FLOPs executed, and how
  * many of those the programmer asked for. */
@@ -72,6 +74,13 @@ typedef enum {
 } ts_price;
 
 enum { TS_MAX_VECTOR_OPS = 64, TS_PIPES = TS_PRICE_FP64 + 1 };
+_Static_assert(TS_MAX_VECTOR_OPS <= 64, "each operation is a bit of ts_usage.ops");
+_Static_assert(TS_PRICE_FMA == 0 && TS_PRICE_ALU == 1 && TS_PRICE_SFU == 2 && TS_PRICE_FP64 == 3,
+               "a pipe's number is that of its price");
+_Static_assert(TS_KEY_VECTOR_ALU == TS_KEY_VECTOR_FMA + TS_PRICE_ALU &&
+                   TS_KEY_VECTOR_SFU == TS_KEY_VECTOR_FMA + TS_PRICE_SFU &&
+                   TS_KEY_VECTOR_FP64 == TS_KEY_VECTOR_FMA + TS_PRICE_FP64,
+               "a pipe's rate is TS_KEY_VECTOR_FMA + pipe");
 
 typedef struct {
     char name[32];

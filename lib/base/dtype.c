@@ -2,8 +2,10 @@
 
 #include "base/names.h"
 
-const char *const ts_dtype_names[TS_DTYPES + 1] = {"f64", "f32",  "tf32",  "f16",   "bf16", "fp8",
-                                                   "fp4", "int8", "int32", "int64", NULL};
+const char *const ts_dtype_names[TS_DTYPES + 1] = {
+    [TS_F64] = "f64",     [TS_F32] = "f32",    [TS_TF32] = "tf32", [TS_F16] = "f16",
+    [TS_BF16] = "bf16",   [TS_FP8] = "fp8",    [TS_FP4] = "fp4",   [TS_INT8] = "int8",
+    [TS_INT32] = "int32", [TS_INT64] = "int64"};
 
 int ts_dtype_find(const char *name) {
     static const struct {
@@ -22,6 +24,8 @@ int ts_dtype_find(const char *name) {
 }
 
 int ts_dtype_bits(ts_dtype dtype) {
-    static const int bits[TS_DTYPES] = {64, 32, 32, 16, 16, 8, 4, 8, 32, 64};
+    static const int bits[TS_DTYPES] = {
+        [TS_F64] = 64, [TS_F32] = 32, [TS_TF32] = 32, [TS_F16] = 16,   [TS_BF16] = 16,
+        [TS_FP8] = 8,  [TS_FP4] = 4,  [TS_INT8] = 8,  [TS_INT32] = 32, [TS_INT64] = 64};
     return bits[dtype];
 }

@@ -39,6 +39,8 @@ void ts_error_pass(tilesim_error **error, tilesim_error *from);
 #define TS_NO_MEMORY() (ts_error_set_no_memory(error), TILESIM_NO_MEMORY)
 #define TS_CANCELLED() TS_FAIL(TILESIM_CANCELLED, TS_NOWHERE, "stopped before the end")
 
+_Static_assert(TILESIM_OK == 0, "a status is tested for truth, and starts as zero");
+
 #define TS_TRY(call)                                                                               \
     do {                                                                                           \
         tilesim_status tried_ = (call);                                                            \

@@ -99,16 +99,17 @@ bool ts_quantity_parse(const char *text, ts_dimension dimension, ts_quantity *qu
 }
 
 const char *ts_quantity_example(ts_dimension dimension) {
-    static const char *const examples[] = {"a whole number",
-                                           "a number",
-                                           "a share such as 0.9",
-                                           "true or false",
-                                           "a size such as 50 MiB",
-                                           "a bandwidth such as 3.35 TB/s or 64 B/cycle",
-                                           "a time such as 300 ns or 200 cycles",
-                                           "a frequency such as 1980 MHz",
-                                           "a power such as 700 W",
-                                           "an energy such as 0.5 pJ"};
+    static const char *const examples[] = {[TS_WHOLE] = "a whole number",
+                                           [TS_PLAIN] = "a number",
+                                           [TS_SHARE] = "a share such as 0.9",
+                                           [TS_FLAG] = "true or false",
+                                           [TS_BYTES] = "a size such as 50 MiB",
+                                           [TS_BANDWIDTH] =
+                                               "a bandwidth such as 3.35 TB/s or 64 B/cycle",
+                                           [TS_DURATION] = "a time such as 300 ns or 200 cycles",
+                                           [TS_FREQUENCY] = "a frequency such as 1980 MHz",
+                                           [TS_POWER] = "a power such as 700 W",
+                                           [TS_ENERGY] = "an energy such as 0.5 pJ"};
     return examples[dimension];
 }
 

@@ -187,12 +187,14 @@ int64_t ts_eval_tree(const ts_code *code, int64_t *frame, ts_fault *fault) {
 
 tilesim_status ts_fault_report(const ts_fault *fault, tilesim_error **error) {
     static const char *const messages[] = {
-        "",
-        "overflow: the value does not fit in 64 bits; use smaller sizes",
-        "division by zero; give the divisor another value, or guard it with `?:`",
-        "a function got a value outside its domain; keep roots, logs, powers and shifts positive",
-        "the index is outside the list; keep it from 0 to len(list) - 1",
-        "the search takes over the limit of 4194304 steps; narrow its range"};
+        [TS_FAULT_NONE] = "",
+        [TS_FAULT_OVERFLOW] = "overflow: the value does not fit in 64 bits; use smaller sizes",
+        [TS_FAULT_DIVISION] =
+            "division by zero; give the divisor another value, or guard it with `?:`",
+        [TS_FAULT_DOMAIN] = "a function got a value outside its domain; keep roots, logs, powers "
+                            "and shifts positive",
+        [TS_FAULT_INDEX] = "the index is outside the list; keep it from 0 to len(list) - 1",
+        [TS_FAULT_STEPS] = "the search takes over the limit of 4194304 steps; narrow its range"};
     return fault->kind ? TS_BAD(fault->code->where, "%s", messages[fault->kind]) : TILESIM_OK;
 }
 

@@ -44,8 +44,16 @@ typedef enum {
     TS_OP_FIRST,
     TS_OP_MAX_OVER,
     TS_OP_MIN_OVER,
-    TS_OP_SUM_OVER
+    TS_OP_SUM_OVER,
+    TS_OPCODES
 } ts_opcode;
+_Static_assert(TS_OP_CONSTANT == 0 && TS_INTEGER == 0, "a zeroed code is an integer constant");
+_Static_assert(TS_OP_FIND == TS_OP_INDEX + 1 && TS_OP_SELECT == TS_OP_INDEX + 2 &&
+                   TS_OP_CLIP == TS_OP_INDEX + 3 && TS_OP_FIRST == TS_OP_INDEX + 4,
+               "ts_apply takes the operations before TS_OP_INDEX, and no others");
+_Static_assert(TS_OP_MAX_OVER == TS_OP_FIRST + 1 && TS_OP_MIN_OVER == TS_OP_FIRST + 2 &&
+                   TS_OP_SUM_OVER == TS_OP_FIRST + 3 && TS_OPCODES == TS_OP_FIRST + 4,
+               "the opcodes from TS_OP_FIRST on are the folds");
 
 typedef struct {
     int64_t low, high; /* both included */
@@ -83,6 +91,7 @@ typedef enum {
     TS_FAULT_INDEX,
     TS_FAULT_STEPS
 } ts_fault_kind;
+_Static_assert(TS_FAULT_NONE == 0, "a fault is tested for truth, and starts as zero");
 
 /* The first fault sticks and evaluation yields 0, so that callers may check late. */
 typedef struct {

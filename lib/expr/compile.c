@@ -19,6 +19,17 @@ typedef struct builtin {
     int64_t operand; /* the second operand of a function of one */
 } builtin;
 
+static bool is_constant_number(const ts_code *code) {
+    return (code->type == TS_INTEGER || code->type == TS_REAL) && ts_is_constant(code);
+}
+
+static bool takes_reals(ts_opcode op) {
+    return op == TS_OP_ADD || op == TS_OP_SUB || op == TS_OP_MUL || op == TS_OP_DIV ||
+           op == TS_OP_CDIV || op == TS_OP_FLOOR_DIV || op == TS_OP_MIN || op == TS_OP_MAX ||
+           op == TS_OP_POW || op == TS_OP_LESS || op == TS_OP_LESS_EQUAL || op == TS_OP_EQUAL ||
+           op == TS_OP_NOT_EQUAL;
+}
+
 static double real_of(const ts_code *code) {
     return code->type == TS_REAL ? code->real : (double)code->range.low;
 }
@@ -80,11 +91,10 @@ static tilesim_status combine(const call *at, ts_opcode op, const ts_code *a, co
     if ((op == TS_OP_EQUAL || op == TS_OP_NOT_EQUAL) && a->type == TS_NAME && b->type == TS_NAME)
         return ts_code_integer(compiler->arena, ts_equal(a->name, b->name) == (op == TS_OP_EQUAL),
                                code, at->error);
-    bool numbers =
-        a->type <= TS_REAL && b->type <= TS_REAL && ts_is_constant(a) && ts_is_constant(b);
+    bool numbers = is_constant_number(a) && is_constant_number(b);
     bool fractional =
         a->type == TS_REAL || b->type == TS_REAL || (op == TS_OP_DIV && compiler->real_division);
-    if (numbers && fractional && op != TS_OP_MOD && (op <= TS_OP_NOT_EQUAL || op == TS_OP_POW))
+    if (numbers && fractional && takes_reals(op))
         return combine_reals(at, op, real_of(a), real_of(b), code);
     TS_TRY(ts_code_to_integer(compiler->arena, where, &a, at->error));
     TS_TRY(ts_code_to_integer(compiler->arena, where, &b, at->error));
@@ -465,7 +475,7 @@ tilesim_status ts_compile_real(ts_compiler *compiler, const ts_expr *expr, doubl
     compiler->real_division = true;
     TS_TRY(ts_compile(compiler, expr, &code, error));
     compiler->real_division = false;
-    if (code->type > TS_REAL || !ts_is_constant(code))
+    if (!is_constant_number(code))
         return TS_BAD(expr->where, "a number that is the same for every execution is needed here; "
                                    "use parameters only, and `when` to vary the work");
     *value = real_of(code);

@@ -85,15 +85,19 @@ static tilesim_status read_numeral(ts_lexer *in, tilesim_error **error) {
 }
 
 static void read_word(ts_lexer *in) {
-    static const char *const keywords[] = {"strict",   "graph", "digraph",
-                                           "subgraph", "node",  "edge"};
+    static const struct {
+        const char *word;
+        int token;
+    } keywords[] = {{"strict", TS_TOKEN_STRICT},   {"graph", TS_TOKEN_GRAPH},
+                    {"digraph", TS_TOKEN_DIGRAPH}, {"subgraph", TS_TOKEN_SUBGRAPH},
+                    {"node", TS_TOKEN_NODE},       {"edge", TS_TOKEN_EDGE}};
     const char *start = in->at;
     while (ts_is_letter(*in->at) || ts_is_digit(*in->at))
         in->at++;
     ts_append(&in->text, start, (size_t)(in->at - start));
     for (int i = 0; i < TS_COUNT(keywords) && in->at - start >= 4; i++)
-        if (ts_equal_nocase(ts_text_string(&in->text), keywords[i]))
-            in->token = TS_TOKEN_STRICT + i;
+        if (ts_equal_nocase(ts_text_string(&in->text), keywords[i].word))
+            in->token = keywords[i].token;
 }
 
 tilesim_status ts_lexer_advance(ts_lexer *in, tilesim_error **error) {
@@ -114,6 +118,8 @@ tilesim_status ts_lexer_advance(ts_lexer *in, tilesim_error **error) {
         in->token = at[1] == '>' ? TS_TOKEN_ARROW : TS_TOKEN_DASHES;
         in->at += 2;
     } else {
+        _Static_assert(TS_TOKEN_END == 0 && TS_TOKEN_ID > UINT8_MAX,
+                       "any other byte is its own token");
         in->token = (unsigned char)*at;
         in->at += *at != 0;
     }

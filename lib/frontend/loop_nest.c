@@ -106,7 +106,7 @@ static tilesim_status read_block(reader *self, int loop, const char *guard, ts_t
 
 static tilesim_status read_for(reader *self, int loop, const char *guard, ts_text *text,
                                tilesim_error **error) {
-    const ts_expr *low, *high, *step = &(ts_expr){.integer = 1};
+    const ts_expr *low, *high, *step = &(ts_expr){.kind = TS_EXPR_INTEGER, .integer = 1};
     const char *name;
     ts_where where = self->in.where;
     ts_attributes attributes = {0};

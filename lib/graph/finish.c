@@ -159,6 +159,7 @@ typedef struct {
 #define IN_EXTRAS(field) .offset = offsetof(ts_node_extras, field), .in_extras = true
 #define IN_EDGE(field) .offset = offsetof(ts_edge_syntax, field)
 
+_Static_assert(TS_OPS < 32, "a set of ops is an int");
 enum {
     GLOBAL_OPS = OP(LOAD) | OP(STORE),
     TILE_OPS = GLOBAL_OPS | OP(COPY) | OP(MMA) | OP(VECTOR) | OP(REDUCE),

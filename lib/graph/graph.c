@@ -3,11 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const ts_op_names[] = {"load",   "store",   "copy",  "mma",    "vector",
-                                   "reduce", "barrier", "delay", "launch", NULL};
-const char *const ts_via_names[] = {"direct", "tma",     "cp_async", "mma_sync",
-                                    "wgmma",  "tcgen05", "fma",      NULL};
-const char *const ts_space_names[] = {"global", "shared", "registers", "tmem", NULL};
+const char *const ts_op_names[TS_OPS + 1] = {
+    [TS_LOAD] = "load",       [TS_STORE] = "store",   [TS_COPY] = "copy",
+    [TS_MMA] = "mma",         [TS_VECTOR] = "vector", [TS_REDUCE] = "reduce",
+    [TS_BARRIER] = "barrier", [TS_DELAY] = "delay",   [TS_LAUNCH] = "launch"};
+const char *const ts_via_names[TS_VIAS + 1] = {[TS_DIRECT] = "direct",
+                                               [TS_TMA] = "tma",
+                                               [TS_CP_ASYNC] = "cp_async",
+                                               [TS_MMA_SYNC] = "mma_sync",
+                                               [TS_WGMMA] = "wgmma",
+                                               [TS_TCGEN05] = "tcgen05",
+                                               [TS_FMA] = "fma"};
+const char *const ts_space_names[TS_SPACES + 1] = {[TS_GLOBAL] = "global",
+                                                   [TS_SHARED] = "shared",
+                                                   [TS_REGISTERS] = "registers",
+                                                   [TS_TMEM] = "tmem"};
 const ts_file_kind ts_graph_files = {"workload", "traces/", ".dot"};
 
 tilesim_status ts_graph_create(const char *name, const char *path, tilesim_graph **graph,

@@ -44,9 +44,19 @@ typedef enum {
     TS_REDUCE,
     TS_BARRIER,
     TS_DELAY,
-    TS_LAUNCH
+    TS_LAUNCH,
+    TS_OPS
 } ts_op;
-typedef enum { TS_DIRECT, TS_TMA, TS_CP_ASYNC, TS_MMA_SYNC, TS_WGMMA, TS_TCGEN05, TS_FMA } ts_via;
+typedef enum {
+    TS_DIRECT,
+    TS_TMA,
+    TS_CP_ASYNC,
+    TS_MMA_SYNC,
+    TS_WGMMA,
+    TS_TCGEN05,
+    TS_FMA,
+    TS_VIAS
+} ts_via;
 typedef enum { TS_GLOBAL, TS_SHARED, TS_REGISTERS, TS_TMEM, TS_SPACES } ts_space;
 typedef enum { TS_PARAM, TS_LET, TS_GRID_AXIS, TS_LOOP_VARIABLE } ts_symbol_kind;
 typedef enum { TS_JOIN_DEFAULT = -1, TS_JOIN_MEMBER, TS_JOIN_ALL } ts_join;

@@ -126,6 +126,7 @@ static tilesim_status bind_node(ts_kernel *kernel, const ts_node_syntax *syntax,
     ts_scope *scope = &kernel->scope;
     ts_node node = {.syntax = syntax,
                     .op = syntax->op,
+                    .via = TS_DIRECT,
                     .loop = syntax->loop,
                     .group = syntax->group,
                     .pair_axis = -1};

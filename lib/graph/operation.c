@@ -83,7 +83,11 @@ static tilesim_status need(ts_kernel *kernel, const ts_node *node, ts_key key, c
 
 static tilesim_status bind_via(ts_kernel *kernel, ts_node *node, ts_via otherwise,
                                tilesim_error **error) {
-    static const char *const moves[] = {"direct", "tma", "cp_async", NULL};
+    _Static_assert(TS_DIRECT < TS_MMA_SYNC && TS_TMA < TS_MMA_SYNC && TS_CP_ASYNC < TS_MMA_SYNC &&
+                       TS_WGMMA > TS_MMA_SYNC && TS_TCGEN05 > TS_MMA_SYNC && TS_FMA > TS_MMA_SYNC,
+                   "the ways to move come before TS_MMA_SYNC, the first way to multiply");
+    static const char *const moves[TS_MMA_SYNC + 1] = {
+        [TS_DIRECT] = "direct", [TS_TMA] = "tma", [TS_CP_ASYNC] = "cp_async"};
     bool multiplies = node->op == TS_MMA;
     int first = multiplies ? TS_MMA_SYNC : 0, index = (int)otherwise - first;
     if (node->syntax->via)

@@ -100,44 +100,93 @@ static const char *const probes[][3] = {
     {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=tf32 BK=32"},
     {"h100", "digraph { grid=\"i < 264\"; shared=\"s: int8[116224]\"; a [op=delay, cycles=9999] }",
      ""},
+    /* Small enough to run on an eighth of an SM's resources, but then with fewer CTAs at once. */
+    {"h100", "digraph { grid=\"i < 2112\"; shared=\"s: int8[8192]\"; a [op=delay, cycles=9999] }",
+     ""},
+    {"b200", "digraph { grid=\"i < 592\"; tmem=\"t: int8[32768]\"; a [op=delay, cycles=9999] }",
+     ""},
     {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=f16"},
     {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=fp8"},
     {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=int8"},
     {"b200", "gemm_tcgen05", "M=256 N=256 K=2048 dtype=fp4"}};
 
-static const char *outcome_of(const char *const *probe, const char *change) {
+typedef struct {
+    bool ran;
+    double time_us, energy_j;
+} outcome;
+
+static outcome outcome_of(const char *const *probe, const char *change) {
     tilesim_graph *graph;
     tilesim_result *result;
     ASSERT_OK(load_graph(probe[1], &graph, &error));
     if (tilesim_simulate(keep_graph(graph), arch_of(probe[0]),
                          options_of(text_of("%s %s", probe[2], change)), &result, NULL))
-        return "does not run";
-    const char *outcome =
-        text_of("%.17g %.17g", tilesim_result_time_us(result), tilesim_result_energy_j(result));
+        return (outcome){.ran = false};
+    outcome found = {true, tilesim_result_time_us(result), tilesim_result_energy_j(result)};
     tilesim_result_destroy(result);
-    return outcome;
+    return found;
 }
 
-/* dram.size is for `llm`, whose tests cover it. */
+/* An override that gives the key a much smaller value than `arch` does, but one that is allowed. */
+static const char *change_of(const char *arch, ts_key index) {
+    const ts_key_info *key = &ts_keys[index];
+    ts_quantity value = arch_of(arch)->values[index];
+    if (index == TS_KEY_GPC_SMS)
+        value.value--; /* a GPC must still hold the probes' clusters */
+    else if (key->dimension == TS_FLAG)
+        value.value = 0;
+    else if (key->dimension == TS_WHOLE || key->dimension == TS_BYTES)
+        value.value = fmax(floor(value.value / 8), key->least);
+    else
+        value.value = fmax(value.value / 16, value.in_cycles ? 0 : key->least);
+    char *change = (char *)text_of("%s=%s", key->name,
+                                   index == TS_KEY_NOC_TOPOLOGY
+                                       ? "mesh"
+                                       : ts_quantity_format(value, key->dimension).text),
+         *blank = strchr(change, ' ');
+    if (blank)
+        *blank = '_';
+    return change;
+}
+
+/* A run that is refused shows nothing about the model, so only two results that differ count.
+ * The two keys that are pure limits have tests of their own instead. */
 START_TEST(every_key_changes_some_result) {
-    const ts_key_info *key = &ts_keys[_i];
-    bool changed = _i == TS_KEY_DRAM_SIZE;
+    bool changed = false;
     for (int probe = 0; probe < COUNT(probes) && !changed; probe++) {
-        ts_quantity value = arch_of(probes[probe][0])->values[_i];
-        value.value = key->dimension == TS_FLAG ? 0
-                      : key->dimension == TS_WHOLE || key->dimension == TS_BYTES
-                          ? fmax(floor(value.value / 8), key->least)
-                          : value.value / 16;
-        char *text = (char *)text_of("%s", _i == TS_KEY_NOC_TOPOLOGY
-                                               ? "mesh"
-                                               : ts_quantity_format(value, key->dimension).text),
-             *blank = strchr(text, ' ');
-        if (blank)
-            *blank = '_';
-        const char *after = outcome_of(probes[probe], text_of("%s=%s", key->name, text));
-        changed = strcmp(after, outcome_of(probes[probe], "")) != 0;
+        outcome before = outcome_of(probes[probe], ""),
+                after = outcome_of(probes[probe], change_of(probes[probe][0], (ts_key)_i));
+        ck_assert_msg(before.ran, "the probe %s does not run", probes[probe][1]);
+        changed =
+            after.ran && (after.time_us != before.time_us || after.energy_j != before.energy_j);
     }
-    ck_assert_msg(changed, "%s changes nothing", key->name);
+    ck_assert_msg(changed, "%s changes nothing", ts_keys[_i].name);
+}
+
+START_TEST(max_cluster_is_a_limit) {
+    const char *graph = "digraph { grid=\"r < 4\"; cta_cluster=\"r = 4\"; a [op=delay, cycles=1] }";
+    ck_assert_double_eq(cycles_of("h100", graph, "noc.max_cluster=4"),
+                        cycles_of("h100", graph, ""));
+    ASSERT_HAS(failure_of("h100", graph, "noc.max_cluster=3", TILESIM_DOES_NOT_FIT),
+               "a cluster of 4 CTAs does not fit H100 SXM5, whose noc.max_cluster is 3");
+}
+
+START_TEST(dram_size_is_a_limit) {
+    const char *model = temporary_file(
+        "config.json",
+        "{\"model_type\": \"llama\", \"num_hidden_layers\": 1, \"hidden_size\": 256, "
+        "\"intermediate_size\": 512, \"num_attention_heads\": 2, \"vocab_size\": 1024}");
+    const char *sizes[] = {"1GB", "1MB"};
+    tilesim_report *reports[2];
+    for (int i = 0; i < 2; i++) {
+        ASSERT_OK(
+            tilesim_llm(model, arch_of("h100"),
+                        options_of(text_of("--prompt=16 --generate=1 dram.size=%s", sizes[i])),
+                        &reports[i], &error));
+        ck_assert_double_eq(number(keep_report(reports[i]), "fits"), i == 0);
+    }
+    ASSERT_HAS(tilesim_report_text(reports[1], "reason"), "the model does not fit");
+    ck_assert_double_eq(number(reports[0], "total_ms"), number(reports[1], "total_ms"));
 }
 
 START_TEST(unused_keys_are_reported) {
@@ -163,7 +212,11 @@ TESTS("arch") {
     tcase_add_loop_test(tests, mistakes_name_their_line, 0, COUNT(mistakes));
     tcase_add_loop_test(tests, incomplete_and_circular_files, 0, 2);
     tcase_add_test(tests, printed_file_loads_again);
-    tcase_add_loop_test(tests, every_key_changes_some_result, 0, TS_KEYS);
+    for (int key = 0; key < TS_KEYS; key++)
+        if (key != TS_KEY_NOC_CLUSTER && key != TS_KEY_DRAM_SIZE)
+            tcase_add_loop_test(tests, every_key_changes_some_result, key, key + 1);
+    tcase_add_test(tests, max_cluster_is_a_limit);
+    tcase_add_test(tests, dram_size_is_a_limit);
     tcase_add_test(tests, unused_keys_are_reported);
     tcase_add_test(tests, gpcs_follow_the_sm_count);
 }

@@ -30,6 +30,7 @@ $(TEST_CASES:%=test-case-%): test-case-%: $(BUILD)/tests
 
 test-cli: $(BUILD)/tilesim $(BUILD)/tests
 	bash test/cli/scan.sh
+	bash test/cli/layers.sh
 	bash test/cli/run.sh $(BUILD)
 
 test-install: all

@@ -5,7 +5,7 @@ refuse() { # refuse WHAT GREP-ARGUMENT...
     ! grep -rnEi "${@:2}" | grep -vE '^[^:]*:[0-9]+: *(//|/?\*)|tilesim arch h100|base: h100' || { echo "found $1" >&2; exit 1; }
 }
 refuse "a GPU's name" '\b(a100|h100|h200|b200)' lib traces
-refuse "a kernel's name in the engine" 'gemm|attention' lib/engine lib/model
+refuse "a kernel's name in the engine" 'gemm|attention' lib/device lib/exec lib/reduce lib/run lib/model
 refuse "a fixed delay in a shipped graph" 'op *= *"?delay|cycles *=|latency' traces
 refuse "a time with a unit in the models" '[0-9] ?(ns|us|ms)\b|[0-9]e-(6|9)\b' lib/model
 for file in configs/*.yaml; do

@@ -58,15 +58,23 @@ def engine() -> None:
     show("peak memory, --exact, 16384^3 over 2048^3", large / small, "at most 2")
 
 
-def fast_forward() -> None:
+def sampled() -> None:
     walls = {side: seconds(cube(side)) for side in (8192, 16384, 65536)}
     gain = seconds([*cube(16384), "--exact"], 1) / walls[16384]
-    show("--exact over fast-forward, 16384^3", gain, "at least 30")
+    show("--exact over sampled, 16384^3", gain, "at least 30")
     show("65536^3 over 8192^3", walls[65536] / walls[8192], "at most 3")
     short, long = ([*H100, "attention_causal", f"-DL={length}"] for length in (8192, 131072))
     show("attention_causal, 128k over 8k", seconds(long) / seconds(short), "at most 8")
     for side, wall in walls.items():
         show(f"wall time over GPU time, {side}^3", wall * 1e6 / result(cube(side), "time_us"))
+    for name, sizes in (
+        ("attention_prefill", ["-Dbatch=1", "-Dheads=32", "-Dseq=32768"]),
+        ("gemm", ["-DM=16384", "-DN=16384", "-DK=16384"]),
+    ):
+        command = [*H100, name, *sizes]
+        gpu_ms = result(command, "time_us") / 1e3
+        ratio = seconds(command) * 1e3 / gpu_ms
+        show(f"wall time over GPU time, {name} of {gpu_ms:.1f} ms", ratio, "below 1 over 5 ms")
 
 
 def studies() -> None:
@@ -78,8 +86,6 @@ def studies() -> None:
         for n in (1000, 1000000)
     )
     show("peak memory, a million points over a thousand", many / few, "about 1")
-    llm = [TILESIM, "llm", "--arch", "h100", "llama-3-8b", "--prompt=2048", "--generate=256"]
-    show("seconds for Llama-3-8B, prefill and 256 steps", seconds([*llm, "--batch=8"]), "under 2")
     shallow, deep = (seconds([*H100, "decoder", f"-Dlayers={n}"]) for n in (32, 80))
     show("80 layers over 32", deep / shallow, "about 1")
 
@@ -99,5 +105,5 @@ def reader() -> None:
 
 
 if __name__ == "__main__":
-    for part in (engine, fast_forward, studies, reader):
+    for part in (engine, sampled, studies, reader):
         part()

@@ -1,17 +1,31 @@
 # Benchmarks of speed and accuracy, and the studies in docs/.
 
 MEASURED ?= ../shared/measured
-.PHONY: bench accuracy fast-forward parity
+ROWS ?= 300
+RELEASE := 33d3870
+.PHONY: bench accuracy sampling choices parity
 
 $(BUILD)/rerun: bench/rerun.c $(BUILD)/libtilesim.a
 	$(CC) $(LANGUAGE) $(CFLAGS) $^ $(DEP_LIBS) -o $@
 
-bench: $(BUILD)/tilesim $(BUILD)/rerun
+# BUILD is given again because one from the command line would reach the release's Makefile too.
+$(BUILD)/release/build/tilesim:
+	rm -rf $(BUILD)/release
+	mkdir -p $(BUILD)/release
+	git archive -o $(BUILD)/release/source.tar $(RELEASE)
+	tar -xf $(BUILD)/release/source.tar -C $(BUILD)/release
+	+$(MAKE) -C $(BUILD)/release BUILD=build build/tilesim
+
+bench: $(BUILD)/tilesim $(BUILD)/rerun $(BUILD)/release/build/tilesim
 	@sh mk/deps.sh apt valgrind time graphviz
 	python3 bench/speed.py $(BUILD)
+	python3 bench/against_release.py $< $(BUILD)/release/build/tilesim $(MEASURED)
 
-fast-forward: $(BUILD)/tilesim
-	python3 bench/fast_forward.py $<
+sampling: $(BUILD)/tilesim
+	python3 bench/sampling.py $< $(MEASURED) --rows $(ROWS)
+
+choices: $(BUILD)/tilesim
+	python3 bench/choices.py $< $(MEASURED)
 
 # Without the measured tables, those from AIConfigurator are rebuilt from its package. It holds
 # fewer releases than the gates were set on, so they are then only shown.

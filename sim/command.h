@@ -45,7 +45,7 @@ typedef struct {
     tilesim_status (*run)(invocation *call);
 } command;
 
-#define RUN_FLAGS " arch define set exact clock cache launch copies ignore-edges "
+#define RUN_FLAGS " arch define set exact quick clock cache launch copies ignore-edges "
 
 extern const command run_command, list_command, arch_command, graph_command, validate_command,
     tune_command, sweep_command, calibrate_command, llm_command, count_command, locality_command,

@@ -14,6 +14,8 @@ static tilesim_status write_trace(invocation *call) {
 
 static tilesim_status run(invocation *call) {
     TRY(load_workload(call));
+    if (call->explain)
+        TRY(tilesim_options_set(call->options, "explain", "true", &call->error));
     TRY(tilesim_simulate(call->graph, call->arch, call->options, &call->result, &call->error));
     if (call->trace)
         TRY(write_trace(call));
@@ -40,7 +42,7 @@ const command run_command = {
     "[run] --arch ARCH WORKLOAD [OPTIONS]",
     "Simulate a workload on a GPU.\nWORKLOAD is a DOT file, - for standard input, or a name from "
     "`tilesim list`.",
-    RUN_FLAGS "explain trace sm json html output ",
+    RUN_FLAGS "explain trace sm jobs json html output ",
     1,
     1,
     "  tilesim --arch h100 gemm -D M=8192 -D N=4096 -D K=4096\n"

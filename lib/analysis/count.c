@@ -1,6 +1,6 @@
 /* FLOPs and bytes from the graph alone. */
 #include "document/doc.h"
-#include "engine/run.h"
+#include "run/run.h"
 #include <math.h>
 #include <tilesim/analysis.h>
 
@@ -19,8 +19,8 @@ typedef struct {
 
 static void count_flops(tally *sum, const ts_node *node, const ts_cost *cost, const ts_tally *work,
                         double times) {
-    double executed = times * work->of[TS_TALLY_EXECUTIONS] * cost->flops,
-           size = times * work->of[TS_TALLY_SIZE];
+    double executed = times * work->executions * cost->flops,
+           size = times * work->size;
     bool wide = node->price && node->price[TS_PRICE_FP64];
     ts_dtype dtype = node->op == TS_MMA ? node->dtype : wide ? TS_F64 : TS_F32;
     flop_count *count =
@@ -44,25 +44,25 @@ static void count_compulsory(tally *sum, const ts_launch *launch, const ts_tally
              i++)
             if (kernel->nodes[i].access && kernel->nodes[i].access->tensor == tensor &&
                 !kernel->nodes[i].access->remote)
-                moved[kernel->nodes[i].op == TS_STORE] += work[i].of[TS_TALLY_BYTES];
+                moved[kernel->nodes[i].op == TS_STORE] += work[i].bytes;
         for (int side = 0; side < 2; side++)
             sum->compulsory_bytes[side] += launch->times * fmin(moved[side], size);
     }
 }
 
-static tilesim_status count_launch(tally *sum, const ts_machine *machine, const ts_launch *launch,
+static tilesim_status count_launch(ts_arena *arena, tally *sum, const ts_machine *machine, const ts_launch *launch,
                                    tilesim_error **error) {
     const ts_kernel *kernel = launch->kernel;
-    ts_launch counted = {.times = launch->times};
+    ts_outcome counted = {0};
     ts_cost *costs;
     ts_node_work *work;
-    TS_TRY(ts_count_work(kernel, &work, error));
-    TS_TRY(ts_account_work(machine, kernel, work, &costs, &counted.outcome, error));
-    ts_add_launch(&sum->total, &counted);
+    TS_TRY(ts_count_work(arena, kernel, &work, error));
+    TS_TRY(ts_account_work(arena, machine, kernel, work, &costs, &counted, error));
+    ts_add_outcome(&sum->total, &counted, launch->times);
     for (int i = 0; i < kernel->node_count; i++) {
         const ts_node *node = &kernel->nodes[i];
         if (node->op == TS_MMA || node->price)
-            count_flops(sum, node, &costs[i], &counted.outcome.tallies[i], launch->times);
+            count_flops(sum, node, &costs[i], &counted.tallies[i], launch->times);
         double executions = launch->times * work[i].executions;
         sum->tmem_bytes += executions * node->space_bytes[TS_TMEM];
         sum->noc_bytes +=
@@ -70,14 +70,14 @@ static tilesim_status count_launch(tally *sum, const ts_machine *machine, const 
                 ? executions * ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns)
                 : 0;
         sum->nvlink_bytes += node->access && node->access->remote
-                                 ? launch->times * counted.outcome.tallies[i].of[TS_TALLY_BYTES]
+                                 ? launch->times * counted.tallies[i].bytes
                                  : 0;
     }
-    sum->shared_bytes += launch->times * counted.outcome.busy_ticks[TS_UNIT_SHARED] * machine->sms /
+    sum->shared_bytes += launch->times * counted.busy_ticks[TS_UNIT_SHARED] * machine->sms /
                          machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
     sum->ctas += launch->times * (double)kernel->ctas;
     sum->depends_on_data |= kernel->data_dependent;
-    count_compulsory(sum, launch, counted.outcome.tallies);
+    count_compulsory(sum, launch, counted.tallies);
     return TILESIM_OK;
 }
 
@@ -134,7 +134,7 @@ static tilesim_status count(ts_arena *arena, const ts_request *request,
     TS_TRY(ts_bind_request(arena, request, &pass, error));
     ts_machine_init(&machine, request->arch, ts_arch_number(request->arch, TS_KEY_SM_CLOCK));
     for (int i = 0; i < pass.launch_count; i++)
-        TS_TRY(count_launch(&sum, &machine, &pass.launches[i], error));
+        TS_TRY(count_launch(arena, &sum, &machine, &pass.launches[i], error));
     ts_put_text(doc, "workload", request->graph->name);
     ts_put_text(doc, "arch", request->arch->name.text);
     ts_put_params(doc, "params", request->graph, pass.params, false);

@@ -116,7 +116,7 @@ static tilesim_status analyse(ts_arena *arena, const ts_request *request,
                               const tilesim_options *options, ts_doc doc, tilesim_error **error) {
     const tilesim_graph *graph = request->graph;
     ts_reuse_settings settings = {
-        options->numbers[TS_OPTION_ORDER],
+        ts_equal(ts_option_word(options, TS_OPTION_ORDER), "waves"),
         graph->is_loop_nest ? (int64_t)ts_option_or(options, TS_OPTION_BLOCK, 1) : 0};
     if (!graph->is_loop_nest && options->texts[TS_OPTION_BLOCK])
         return TS_BAD(graph->loops->where,

@@ -4,7 +4,7 @@
 
 #include "analysis/reuse.h"
 #include "document/doc.h"
-#include "engine/run.h"
+#include "run/run.h"
 
 /* Binds the request, which must come to one kernel, and traces it. */
 tilesim_status ts_trace_request(ts_arena *arena, const ts_request *request,

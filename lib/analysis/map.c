@@ -2,7 +2,7 @@
  * cost. */
 #include "analysis/domain.h"
 #include "document/doc.h"
-#include "engine/run.h"
+#include "run/run.h"
 #include "frontend/dot.h"
 #include <math.h>
 #include <stdlib.h>

@@ -155,8 +155,8 @@ tilesim_status ts_trace_reuse(const ts_kernel *kernel, ts_reuse_settings setting
                               .steps_left = INT64_C(16) * TS_MAX_TRACED_ACCESSES},
                    .settings = settings};
     ts_node_work *work;
-    TS_TRY(ts_count_work(kernel, &work, error));
-    TS_TRY(ts_choose_blocks(kernel, &self.blockings, error));
+    TS_TRY(ts_count_work(kernel->arena, kernel, &work, error));
+    TS_TRY(ts_choose_blocks(kernel->arena, kernel, &self.blockings, error));
     double least = 0, most = 0, blocks = 0;
     for (int i = 0; i < kernel->node_count; i++) {
         const ts_node *node = &kernel->nodes[i];

@@ -5,7 +5,7 @@
 typedef struct {
     ts_observer observer;
     ts_timeline *timeline;
-    int sm, most;
+    int most;
 } recorder;
 
 static int64_t record(ts_observer *observer, const ts_execution *execution) {
@@ -15,20 +15,20 @@ static int64_t record(ts_observer *observer, const ts_execution *execution) {
         timeline->count = timeline->cut = 0;
         return 0;
     }
-    timeline->cut |= execution->sm == self->sm && timeline->count == self->most;
-    if (execution->sm != self->sm || timeline->cut)
+    timeline->cut |= execution->sm == observer->sm && timeline->count == self->most;
+    if (execution->sm != observer->sm || timeline->cut)
         return 0;
     timeline->executions[timeline->count] = *execution;
     return ++timeline->count;
 }
 
 tilesim_status ts_record_timeline(ts_arena *arena, const tilesim_result *result,
-                                  const ts_launch *launch, int sm, int most, ts_timeline *timeline,
+                                  const ts_launch *first, int sm, int most, ts_timeline *timeline,
                                   tilesim_error **error) {
-    recorder self = {{record}, timeline, sm, most};
+    recorder self = {{record, sm}, timeline, most};
     *timeline = (ts_timeline){0};
     TS_NEW(arena, timeline->executions, most);
-    return ts_observe_launch(result, launch, &self.observer, error);
+    return ts_observe_batch(result, first, &self.observer, error);
 }
 
 enum { MOST_LINKS = 1 << 24 }; /* a longer run's path is that of its beginning */
@@ -41,14 +41,16 @@ typedef struct {
 typedef struct {
     ts_observer observer;
     path_link *links; /* link 0 is the kernel's start */
-    int32_t count, capacity, last;
+    int32_t count, capacity;
+    int32_t *lasts; /* per grid: the link that ends last */
+    int grids;
     bool failed;
 } tracer;
 
 static int64_t trace(ts_observer *observer, const ts_execution *execution) {
     tracer *self = (tracer *)observer;
-    if (!execution)
-        self->count = self->last = 0;
+    for (int i = 0; !execution && i < self->grids; i++)
+        self->count = self->lasts[i] = 0;
     if (!execution || self->failed || self->count == MOST_LINKS)
         return 0;
     if (self->count + 1 >= self->capacity) {
@@ -63,43 +65,51 @@ static int64_t trace(ts_observer *observer, const ts_execution *execution) {
     }
     self->links[++self->count] = (path_link){execution->started_at, execution->done_at,
                                              (int32_t)execution->cause, execution->node};
-    if (execution->done_at >= self->links[self->last].done_at)
-        self->last = self->count;
+    if (execution->done_at >= self->links[self->lasts[execution->grid]].done_at)
+        self->lasts[execution->grid] = self->count;
     return self->count;
 }
 
-tilesim_status ts_critical_path(ts_arena *arena, const tilesim_result *result,
-                                const ts_launch *launch, double **shares, tilesim_error **error) {
-    tracer self = {.observer = {trace}};
+static void follow_path(const tracer *self, const ts_machine *machine, const ts_launch *launch, int32_t last, double *shares) {
     int launching = launch->kernel->node_count;
-    TS_NEW(arena, *shares, launching + 1);
-    tilesim_status status = ts_observe_launch(result, launch, &self.observer, error);
-    if (status == TILESIM_OK && self.failed)
-        status = TS_NO_MEMORY();
-    (*shares)[launching] = 1;
-    ts_ticks end = self.last ? self.links[self.last].done_at : 0, until = end;
-    for (int32_t at = self.last; status == TILESIM_OK && at && end; at = self.links[at].cause) {
-        const path_link *link = &self.links[at];
-        /* Beyond the link's end lies a barrier's wake-up, or else a CTA's launch. */
-        ts_ticks wake_up = ts_to_ticks(result->machine.ticks[TS_KEY_SM_SIGNAL_LATENCY] +
-                                       result->machine.ticks[TS_KEY_NOC_LATENCY]);
+    shares[launching] = 1;
+    ts_ticks until = last ? self->links[last].done_at : 0;
+    double length = (double)until - launch->outcome.start_ticks;
+    /* Beyond a link's end lies a barrier's wake-up, or else a CTA's launch. */
+    ts_ticks wake_up = ts_to_ticks(machine->ticks[TS_KEY_SM_SIGNAL_LATENCY] + machine->ticks[TS_KEY_NOC_LATENCY]);
+    for (int32_t at = last; at && length > 0; at = self->links[at].cause) {
+        const path_link *link = &self->links[at];
         double share =
-            (double)((until - link->done_at > wake_up ? link->done_at : until) - link->started_at) /
-            (double)end;
-        (*shares)[link->node] += share;
-        (*shares)[launching] -= share;
+            (double)((until - link->done_at > wake_up ? link->done_at : until) - link->started_at) / length;
+        shares[link->node] += share;
+        shares[launching] -= share;
         until = link->started_at;
     }
+}
+
+tilesim_status ts_critical_paths(ts_arena *arena, const tilesim_result *result,
+                                 const ts_launch *first, double ***shares, tilesim_error **error) {
+    tracer self = {.observer = {trace, -1}, .grids = first->batch_count};
+    TS_NEW(arena, self.lasts, self.grids);
+    TS_NEW(arena, *shares, self.grids);
+    for (int i = 0; i < self.grids; i++)
+        TS_NEW(arena, (*shares)[i], first[i].kernel->node_count + 1);
+    tilesim_status status = ts_observe_batch(result, first, &self.observer, error);
+    if (status == TILESIM_OK && self.failed)
+        status = TS_NO_MEMORY();
+    for (int i = 0; status == TILESIM_OK && i < self.grids; i++)
+        follow_path(&self, &result->machine, &first[i], self.lasts[i], (*shares)[i]);
     free(self.links);
     return status;
 }
 
-ts_phrase ts_track_name(const ts_kernel *kernel, const ts_execution *execution) {
+ts_phrase ts_track_name(const ts_launch *first, const ts_execution *execution) {
+    const ts_launch *launch = &first[execution->grid];
+    const ts_kernel *kernel = launch->kernel;
     const ts_group *group = &kernel->groups[kernel->nodes[execution->node].group];
-    int places = kernel->occupancy.resident_clusters / kernel->occupancy.ctas_per_sm;
-    ts_phrase name = group->members > 1 ? ts_phrase_of("%.100s[%d]", group->name, execution->member)
-                                        : ts_phrase_of("%.100s", group->name);
-    bool shares_sm =
-        kernel->occupancy.ctas_per_sm > 1 && kernel->ctas / kernel->cluster_ctas > places;
-    return shares_sm ? ts_phrase_of("CTA %d %s", execution->slot / places, name.text) : name;
+    ts_phrase name = group->members > 1 ? ts_phrase_of("%.60s[%d]", group->name, execution->member)
+                                        : ts_phrase_of("%.60s", group->name);
+    if (execution->turn || (kernel->occupancy.ctas_per_sm > 1 && kernel->ctas / kernel->cluster_ctas > ts_places_of(kernel)))
+        name = ts_phrase_of("CTA %d %s", execution->turn, name.text);
+    return first->batch_count > 1 ? ts_phrase_of("%.60s: %s", launch->name, name.text) : name;
 }

@@ -41,6 +41,11 @@ void ts_error_pass(tilesim_error **error, tilesim_error *from);
 
 _Static_assert(TILESIM_OK == 0, "a status is tested for truth, and starts as zero");
 
+/* Whether a failure stops a whole study, and not only the row or point that met it. */
+static inline bool ts_is_fatal(tilesim_status status) {
+    return status != TILESIM_OK && status != TILESIM_BAD_INPUT && status != TILESIM_DOES_NOT_FIT;
+}
+
 #define TS_TRY(call)                                                                               \
     do {                                                                                           \
         tilesim_status tried_ = (call);                                                            \

@@ -141,6 +141,10 @@ int ts_kernel_child_loop(const ts_kernel *kernel, int outer, int inner);
 static inline int ts_kernel_slots(const ts_kernel *kernel) {
     return kernel->scope.compiler.slots;
 }
+/* How many clusters the GPU has SMs for, however many may share those. */
+static inline int ts_places_of(const ts_kernel *kernel) {
+    return kernel->occupancy.resident_clusters / kernel->occupancy.ctas_per_sm;
+}
 static inline double ts_bytes_of(ts_dtype dtype, double elements) {
     return elements * ts_dtype_bits(dtype) / 8;
 }

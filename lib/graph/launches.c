@@ -1,19 +1,20 @@
 #include "graph/launches.h"
 
 #include "graph/kernel.h"
+#include "graph/streams.h"
 #include <string.h>
 
 typedef struct {
     ts_launcher *launcher;
     const ts_call *call;
     ts_scope *scope;
-    int *order; /* of the nodes */
+    ts_streams streams;
     bool early;
 } walk;
 
 tilesim_status ts_call_make(ts_arena *arena, const tilesim_graph *graph,
                             const ts_code *const *params, ts_call *call, tilesim_error **error) {
-    *call = (ts_call){.graph = graph, .name = "", .times = 1};
+    *call = (ts_call){.graph = graph, .name = "", .operation = "", .stream = "", .times = 1};
     TS_NEW(arena, call->params, graph->param_count);
     TS_NEW(arena, call->identities, graph->tensor_count);
     for (int i = 0; params && i < graph->param_count; i++)
@@ -71,6 +72,15 @@ static tilesim_status pass_argument(walk *state, const ts_binding *argument, ts_
                                                         &callee->params[param], error);
 }
 
+static const char *path_to(ts_arena *arena, const char *outer, const char *name) {
+    if (!*outer)
+        return name;
+    char *path = ts_alloc(arena, strlen(outer) + strlen(name) + 2, 1);
+    if (path)
+        stpcpy(stpcpy(stpcpy(path, outer), "/"), name);
+    return path;
+}
+
 static tilesim_status launch(walk *state, const ts_node_syntax *node, uint64_t instance,
                              double times, tilesim_error **error) {
     ts_launcher *launcher = state->launcher;
@@ -80,8 +90,13 @@ static tilesim_status launch(walk *state, const ts_node_syntax *node, uint64_t i
     if (++launcher->launches > TS_MAX_LAUNCHES)
         return TS_BAD(node->where, "over the limit of %d launches that differ; use a shorter loop",
                       TS_MAX_LAUNCHES);
-    if (!runs)
+    int index = (int)(node - state->call->graph->nodes);
+    ts_predecessors after;
+    TS_TRY(ts_streams_before(&state->streams, index, &after, error));
+    if (!runs) {
+        ts_streams_after(&state->streams, index, after);
         return TILESIM_OK;
+    }
     ts_call callee;
     TS_TRY(ts_call_make(launcher->arena, node->extras->callee, NULL, &callee, error));
     callee.instance = ts_mix_string(instance, node->name);
@@ -89,15 +104,20 @@ static tilesim_status launch(walk *state, const ts_node_syntax *node, uint64_t i
     TS_TRY(ts_scope_flag(state->scope, node->extras->early, "early", &callee.early, error));
     callee.early |= state->early;
     state->early = false;
-    const char *outer = state->call->name;
-    TS_NEED(callee.name =
-                ts_strdup(launcher->arena,
-                          ts_phrase_of("%s%s%s", outer, *outer ? "/" : "", node->name).text));
+    callee.where = node->where;
+    callee.after = after;
+    callee.is_concurrent = state->call->is_concurrent || state->streams.count > 1;
+    callee.stream = node->extras->stream ? node->extras->stream : state->call->stream;
+    callee.operation = state->call->operation;
+    TS_NEED(callee.name = path_to(launcher->arena, state->call->name, node->name));
+    if (!node->extras->is_inline)
+        TS_NEED(callee.operation = path_to(launcher->arena, callee.operation, node->name));
     for (int i = 0; i < node->extras->with.count; i++)
         TS_TRY(pass_argument(state, &node->extras->with.items[i], &callee, error));
     tilesim_status status = launcher->launch(launcher, &callee, error);
     if (status != TILESIM_OK && status != TILESIM_CANCELLED)
         ts_error_add_context(error, node->where, "launched by '%s'", node->name);
+    ts_streams_after(&state->streams, index, callee.after);
     return status;
 }
 
@@ -114,8 +134,9 @@ static tilesim_status walk_loop(walk *state, int loop, int from, int to, uint64_
     TS_TRY(ts_scope_integer(scope, graph->symbols[variable].value, "a loop's bound", INT64_MIN,
                             INT64_C(1) << 40, &trips, error));
     /* If the iterations are alike, the second already finds L2 as every later one does. */
+    bool overlaps = state->call->is_concurrent || state->streams.count > 1;
     int64_t distinct =
-        state->launcher->exact || iterations_differ(graph, loop) ? trips : TS_MIN(trips, 2);
+        state->launcher->exact || overlaps || iterations_differ(graph, loop) ? trips : TS_MIN(trips, 2);
     for (int64_t i = 0; i < distinct; i++) {
         for (int s = 0; s < graph->symbol_count; s++)
             if (is_within(graph, graph->symbols[s].loop, loop)) {
@@ -127,6 +148,7 @@ static tilesim_status walk_loop(walk *state, int loop, int from, int to, uint64_
             return TS_BAD(graph->loops[loop].where,
                           "over the limit of %d launches that differ; use a shorter loop",
                           TS_MAX_LAUNCHES);
+        state->streams.passes[loop]++;
         double share = i + 1 == distinct ? (double)(trips - i) : 1;
         TS_TRY(
             walk_range(state, loop, from, to, ts_mix(instance, (uint64_t)i), times * share, error));
@@ -138,7 +160,7 @@ static tilesim_status walk_range(walk *state, int loop, int from, int to, uint64
                                  double times, tilesim_error **error) {
     const tilesim_graph *graph = state->call->graph;
     for (int end; from < to; from = end) {
-        const ts_node_syntax *node = &graph->nodes[state->order[from]];
+        const ts_node_syntax *node = &graph->nodes[state->streams.order[from]];
         int inner = node->loop;
         end = from + 1;
         if (inner == loop) {
@@ -147,42 +169,14 @@ static tilesim_status walk_range(walk *state, int loop, int from, int to, uint64
         }
         while (graph->loops[inner].parent != loop)
             inner = graph->loops[inner].parent;
-        while (end < to && is_within(graph, graph->nodes[state->order[end]].loop, inner))
+        while (end < to && is_within(graph, graph->nodes[state->streams.order[end]].loop, inner))
             end++;
         TS_TRY(walk_loop(state, inner, from, end, instance, times, error));
     }
     return TILESIM_OK;
 }
 
-/* Launches run one after another, in file order except that each follows its tails. */
-static tilesim_status order_launches(walk *state, tilesim_error **error) {
-    const tilesim_graph *graph = state->call->graph;
-    int *unmet;
-    if (graph->node_count > TS_MAX_LOOPS || graph->edge_count > 4 * TS_MAX_LOOPS)
-        return TS_BAD(graph->loops[0].where,
-                      "over the limit of %d launch nodes in one file; use loops", TS_MAX_LOOPS);
-    TS_NEW(state->launcher->arena, unmet, graph->node_count);
-    TS_NEW(state->launcher->arena, state->order, graph->node_count);
-    for (const ts_edge_syntax *edge = graph->edges; edge < TS_END(graph->edges, graph->edge_count);
-         edge++)
-        unmet[edge->head] += !edge->distance;
-    for (int placed = 0; placed < graph->node_count; placed++) {
-        int next = 0;
-        while (next < graph->node_count && unmet[next])
-            next++;
-        if (next == graph->node_count)
-            return TS_BAD(graph->edges->where,
-                          "dependency cycle among the launches; remove an edge");
-        state->order[placed] = next;
-        unmet[next] = -1;
-        for (const ts_edge_syntax *edge = graph->edges;
-             edge < TS_END(graph->edges, graph->edge_count); edge++)
-            unmet[edge->head] -= edge->tail == next && !edge->distance;
-    }
-    return TILESIM_OK;
-}
-
-tilesim_status ts_walk_launches(ts_launcher *launcher, const ts_call *call, ts_scope *scope,
+tilesim_status ts_walk_launches(ts_launcher *launcher, ts_call *call, ts_scope *scope,
                                 tilesim_error **error) {
     const tilesim_graph *graph = call->graph;
     walk state = {.launcher = launcher, .call = call, .scope = scope, .early = call->early};
@@ -195,8 +189,8 @@ tilesim_status ts_walk_launches(ts_launcher *launcher, const ts_call *call, ts_s
                           "a graph of launches has no grid; use a `for` loop");
         TS_TRY(ts_scope_symbol(scope, i, &value, error));
     }
-    TS_TRY(order_launches(&state, error));
+    TS_TRY(ts_streams_init(&state.streams, launcher->arena, scope, call->after, error));
     TS_TRY(walk_range(&state, 0, 0, graph->node_count, call->instance, call->times, error));
     ts_usage_merge(&launcher->usage, &scope->usage);
-    return TILESIM_OK;
+    return ts_streams_join(&state.streams, &call->after, error);
 }

@@ -1,5 +1,14 @@
-/* Counting by halving: a block of iterations over which nothing changes is counted once. */
+/* Counting by halving: a block of iterations over which nothing changes is counted once. An estimate
+ * shares out its samples between the halves that do change, and a block that is left with one
+ * sample is counted by one of its iterations. */
 #include "graph/work.h"
+
+#include <math.h>
+
+enum {
+    SHORT_RUN = 8,    /* up to here, looking at each iteration is cheaper than bounding them */
+    LOOP_SAMPLES = 2, /* that a loop has, however few are left */
+};
 
 typedef struct {
     const ts_kernel *kernel;
@@ -7,8 +16,14 @@ typedef struct {
     int64_t *frame;
     ts_range *box;
     ts_fault fault;
-    int64_t steps;
+    int64_t steps, guesses;
 } counter;
+
+/* A loop, or an axis of the grid. */
+typedef struct {
+    const ts_loop *loop;
+    int axis; /* -1 for a loop */
+} dimension;
 
 double ts_useful_size(const ts_node *node, int64_t *frame, ts_fault *fault) {
     double size = 1;
@@ -59,7 +74,7 @@ static bool is_stopped(const counter *state) {
     return state->fault.kind || state->steps > TS_MAX_COUNT_STEPS;
 }
 
-static void count_loop(counter *state, const ts_loop *loop, ts_range range, double times);
+static void count_all(counter *state, dimension along, int64_t length, double times, double samples);
 
 static int first_node(const ts_kernel *kernel, const ts_loop *loop) {
     while (loop->body.items[0] < 0)
@@ -68,7 +83,7 @@ static int first_node(const ts_kernel *kernel, const ts_loop *loop) {
 }
 
 /* With `takes`, the `take` loops alone, which the whole grid runs once between its clusters. */
-static void count_body(counter *state, const ts_loop *loop, double times, bool takes) {
+static void count_body(counter *state, const ts_loop *loop, double times, double samples, bool takes) {
     for (int i = 0; i < loop->lets.count; i++) {
         int64_t value = state->frame[loop->lets.items[i].slot];
         state->box[loop->lets.items[i].slot] = (ts_range){value, value};
@@ -81,7 +96,7 @@ static void count_body(counter *state, const ts_loop *loop, double times, bool t
             int64_t trips =
                 inner->take == takes ? ts_eval(inner->bound, state->frame, &state->fault) : 0;
             if (trips > 0)
-                count_loop(state, inner, (ts_range){0, trips - 1}, times);
+                count_all(state, (dimension){inner, -1}, trips, times, fmax(samples, LOOP_SAMPLES));
             else if (inner->take == takes)
                 state->work[first_node(state->kernel, inner)].visits += times;
             continue;
@@ -95,71 +110,87 @@ static void count_body(counter *state, const ts_loop *loop, double times, bool t
     }
 }
 
-enum { SHORT_RUN = 8 }; /* up to here, looking at each iteration is cheaper than bounding them */
-
-static void count_loop(counter *state, const ts_loop *loop, ts_range range, double times) {
-    state->box[loop->slot] = range;
-    int64_t length = range.high - range.low + 1, middle = range.low + length / 2;
-    bool uniform = length == 1 || !body_varies(state, loop, ts_loop_bit(loop->depth));
-    if (!uniform && length > SHORT_RUN) {
-        if (!is_stopped(state))
-            count_loop(state, loop, (ts_range){range.low, middle - 1}, times);
-        if (!is_stopped(state))
-            count_loop(state, loop, (ts_range){middle, range.high}, times);
-        return;
-    }
-    for (int64_t i = range.low; i <= (uniform ? range.low : range.high); i++) {
-        state->box[loop->slot] = (ts_range){i, i};
-        ts_loop_enter(loop, i, state->frame, &state->fault);
-        count_body(state, loop, uniform ? times * (double)length : times, false);
-    }
-}
-
-static void count_axis(counter *state, int axis, ts_range range, double times);
-
-static void count_from_axis(counter *state, int axis, double times) {
+static void count_from_axis(counter *state, int axis, double times, double samples) {
     const ts_kernel *kernel = state->kernel;
     if (axis >= 0) {
-        count_axis(state, axis, (ts_range){0, kernel->axes[axis].size - 1}, times);
+        count_all(state, (dimension){kernel->loops, axis}, kernel->axes[axis].size, times, samples);
         return;
     }
     ts_loop_enter(kernel->loops, 0, state->frame, &state->fault);
     if (ts_eval(kernel->loops->bound, state->frame, &state->fault))
-        count_body(state, kernel->loops, times, false);
+        count_body(state, kernel->loops, times, samples, false);
 }
 
-static void count_axis(counter *state, int axis, ts_range range, double times) {
-    const ts_kernel *kernel = state->kernel;
-    int slot = kernel->axes[axis].slot;
-    uint64_t bit = UINT64_C(1) << axis;
-    for (int inner = 0; inner < axis; inner++)
-        state->box[kernel->axes[inner].slot] = (ts_range){0, kernel->axes[inner].size - 1};
-    state->box[slot] = range;
-    int64_t length = range.high - range.low + 1, middle = range.low + length / 2;
-    bool uniform = length == 1 || (!body_varies(state, kernel->loops, bit) &&
-                                   !varies(state, kernel->loops->bound, bit));
-    state->steps++;
-    if (!uniform && length > SHORT_RUN) {
-        if (!is_stopped(state))
-            count_axis(state, axis, (ts_range){range.low, middle - 1}, times);
-        if (!is_stopped(state))
-            count_axis(state, axis, (ts_range){middle, range.high}, times);
+static int slot_of(const counter *state, dimension along) {
+    return along.axis < 0 ? along.loop->slot : state->kernel->axes[along.axis].slot;
+}
+
+static void count_at(counter *state, dimension along, int64_t at, double times, double samples) {
+    state->box[slot_of(state, along)] = (ts_range){at, at};
+    state->frame[slot_of(state, along)] = at;
+    if (along.axis >= 0) {
+        count_from_axis(state, along.axis - 1, times, samples);
         return;
     }
-    for (int64_t i = range.low; i <= (uniform ? range.low : range.high); i++) {
-        state->frame[slot] = i;
-        state->box[slot] = (ts_range){i, i};
-        count_from_axis(state, axis - 1, uniform ? times * (double)length : times);
+    ts_loop_enter(along.loop, at, state->frame, &state->fault);
+    count_body(state, along.loop, times, samples, false);
+}
+
+static bool is_uniform(counter *state, dimension along, ts_range range) {
+    const ts_axis *axes = state->kernel->axes;
+    state->steps++;
+    if (range.low == range.high)
+        return true;
+    for (int inner = 0; inner < along.axis; inner++)
+        state->box[axes[inner].slot] = (ts_range){0, axes[inner].size - 1};
+    state->box[slot_of(state, along)] = range;
+    uint64_t bit = along.axis < 0 ? ts_loop_bit(along.loop->depth) : UINT64_C(1) << along.axis;
+    return !body_varies(state, along.loop, bit) &&
+           (along.axis < 0 || !varies(state, along.loop->bound, bit));
+}
+
+static void count_range(counter *state, dimension along, ts_range range, bool uniform, double times,
+                        double samples) {
+    int64_t length = range.high - range.low + 1, middle = range.low + length / 2;
+    if (is_stopped(state))
+        return;
+    if (uniform || samples < 2) {
+        int64_t at = uniform ? 0 : ts_scattered(++state->guesses, length);
+        count_at(state, along, range.low + at, times * (double)length, samples);
+    } else if (length <= SHORT_RUN && (double)length <= samples) {
+        for (int64_t at = range.low; at <= range.high; at++)
+            count_at(state, along, at, times, samples / (double)length);
+    } else {
+        ts_range low = {range.low, middle - 1}, high = {middle, range.high};
+        bool low_uniform = is_uniform(state, along, low),
+             high_uniform = is_uniform(state, along, high);
+        double half = samples / 2;
+        count_range(state, along, low, low_uniform, times,
+                    high_uniform && !low_uniform ? samples : half);
+        count_range(state, along, high, high_uniform, times,
+                    low_uniform && !high_uniform ? samples : half);
     }
 }
 
-tilesim_status ts_count_work(const ts_kernel *kernel, ts_node_work **work, tilesim_error **error) {
+static void count_all(counter *state, dimension along, int64_t length, double times, double samples) {
+    ts_range range = {0, length - 1};
+    count_range(state, along, range, is_uniform(state, along, range), times, samples);
+}
+
+tilesim_status ts_count_work(ts_arena *arena, const ts_kernel *kernel, ts_node_work **work,
+                             tilesim_error **error) {
+    bool is_exact;
+    return ts_estimate_work(arena, kernel, INFINITY, work, &is_exact, error);
+}
+
+tilesim_status ts_estimate_work(ts_arena *arena, const ts_kernel *kernel, double samples,
+                                ts_node_work **work, bool *is_exact, tilesim_error **error) {
     counter state = {.kernel = kernel};
-    TS_NEW(kernel->arena, state.work, kernel->node_count);
-    TS_NEW(kernel->arena, state.frame, ts_kernel_slots(kernel));
-    TS_NEW(kernel->arena, state.box, ts_kernel_slots(kernel));
+    TS_NEW(arena, state.work, kernel->node_count);
+    TS_NEW(arena, state.frame, ts_kernel_slots(kernel));
+    TS_NEW(arena, state.box, ts_kernel_slots(kernel));
     *work = state.work;
-    count_from_axis(&state, kernel->axis_count - 1, 1);
+    count_from_axis(&state, kernel->axis_count - 1, 1, samples);
     for (int rank = 0; rank < kernel->cluster_ctas; rank++) {
         ts_kernel_place(kernel, 0, rank, state.frame);
         for (int axis = 0; axis < kernel->axis_count; axis++) {
@@ -167,8 +198,9 @@ tilesim_status ts_count_work(const ts_kernel *kernel, ts_node_work **work, tiles
             state.box[slot] = (ts_range){state.frame[slot], state.frame[slot]};
         }
         ts_loop_enter(kernel->loops, 0, state.frame, &state.fault);
-        count_body(&state, kernel->loops, 1, true);
+        count_body(&state, kernel->loops, 1, samples, true);
     }
+    *is_exact = !state.guesses;
     TS_TRY(ts_fault_report(&state.fault, error));
     if (state.steps > TS_MAX_COUNT_STEPS)
         return TS_BAD(kernel->graph->loops[0].where,
@@ -176,6 +208,13 @@ tilesim_status ts_count_work(const ts_kernel *kernel, ts_node_work **work, tiles
                       "%d steps; use smaller sizes",
                       TS_MAX_COUNT_STEPS);
     return TILESIM_OK;
+}
+
+double ts_visits_of(const ts_kernel *kernel, const ts_node_work *work) {
+    double visits = (double)kernel->ctas;
+    for (int i = 0; i < kernel->node_count; i++)
+        visits += work[i].visits;
+    return visits;
 }
 
 double ts_most_executions(const ts_kernel *kernel) {

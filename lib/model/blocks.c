@@ -11,41 +11,49 @@ static int64_t part_extent(const ts_kernel *kernel, const ts_node *node, int dim
     return TS_MAX(TS_MIN(extent, kernel->tensors[access->tensor].shape[dimension]), 1);
 }
 
-/* Coarsens the blocks until this node's tile covers few enough of them. */
-static void coarsen(const ts_kernel *kernel, const ts_node *node, ts_blocking *blocking) {
+void ts_coarsen_blocks(ts_blocking *blocking, int rank, const int64_t *extents, int most_blocks) {
     for (;;) {
-        int64_t covered = 1, most = 0;
+        double covered = 1;
+        int64_t most = 0;
         int widest = 0;
-        for (int i = 0; i < node->access->rank; i++) {
-            int64_t along = ts_cdiv(part_extent(kernel, node, i), blocking->extent[i]);
-            covered *= along;
+        for (int i = 0; i < rank; i++) {
+            int64_t along = ts_cdiv(extents[i], blocking->extent[i]);
+            covered *= (double)along;
             if (along > most)
                 most = along, widest = i;
         }
-        if (covered <= MOST_BLOCKS_PER_ACCESS)
+        if (covered <= most_blocks)
             return;
         blocking->extent[widest] *= 2;
     }
 }
 
-tilesim_status ts_choose_blocks(const ts_kernel *kernel, ts_blocking **blockings,
+tilesim_status ts_choose_blocks(ts_arena *arena, const ts_kernel *kernel, ts_blocking **blockings,
                                 tilesim_error **error) {
-    TS_NEW(kernel->arena, *blockings, kernel->tensor_count);
+    TS_NEW(arena, *blockings, kernel->tensor_count);
     for (int pass = 0; pass < 2; pass++)
         for (const ts_node *node = kernel->nodes; node < TS_END(kernel->nodes, kernel->node_count);
              node++) {
             if (!node->access || node->access->tensor < 0)
                 continue;
             ts_blocking *blocking = &(*blockings)[node->access->tensor];
-            for (int i = 0; pass == 0 && i < node->access->rank; i++)
-                if (!blocking->extent[i] || part_extent(kernel, node, i) < blocking->extent[i])
-                    blocking->extent[i] = part_extent(kernel, node, i);
+            int64_t extents[TS_MAX_RANK] = {0};
+            for (int i = 0; i < node->access->rank; i++) {
+                extents[i] = part_extent(kernel, node, i);
+                if (pass == 0 && (!blocking->extent[i] || extents[i] < blocking->extent[i]))
+                    blocking->extent[i] = extents[i];
+            }
             if (pass == 1)
-                coarsen(kernel, node, blocking);
+                ts_coarsen_blocks(blocking, node->access->rank, extents, MOST_BLOCKS_PER_ACCESS);
         }
+    return ts_count_blocks(kernel, *blockings, error);
+}
+
+tilesim_status ts_count_blocks(const ts_kernel *kernel, ts_blocking *blockings,
+                               tilesim_error **error) {
     int64_t keys = 0;
     for (int t = 0; t < kernel->tensor_count; t++) {
-        ts_blocking *blocking = &(*blockings)[t];
+        ts_blocking *blocking = &blockings[t];
         blocking->first_key = keys;
         blocking->blocks = blocking->extent[0] && kernel->tensors[t].elements;
         for (int i = 0; blocking->blocks && i < kernel->tensors[t].rank; i++) {

@@ -16,8 +16,13 @@ typedef struct {
 } ts_window;
 
 /* A block is as small as the smallest tile that touches its tensor. */
-tilesim_status ts_choose_blocks(const ts_kernel *kernel, ts_blocking **blockings,
+tilesim_status ts_choose_blocks(ts_arena *arena, const ts_kernel *kernel, ts_blocking **blockings,
                                 tilesim_error **error);
+/* Doubles the blocks until a box of these extents covers few enough of them. */
+void ts_coarsen_blocks(ts_blocking *blocking, int rank, const int64_t *extents, int most_blocks);
+/* Fills in the rest of each tensor's blocking from its extents. */
+tilesim_status ts_count_blocks(const ts_kernel *kernel, ts_blocking *blockings,
+                               tilesim_error **error);
 
 /* The share of a tile along its split dimension that each of `parts` takes. */
 static inline int64_t ts_part_extent(const ts_access *access, int parts) {

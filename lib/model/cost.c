@@ -15,12 +15,10 @@ static bool touches_registers(const ts_kernel *kernel, const ts_references *refe
     return false;
 }
 
-void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
-                ts_cost *cost) {
-    *cost = (ts_cost){.latency_ticks = (double)node->delay_cycles * TS_TICKS_PER_CYCLE};
-    if (node->access)
-        ts_cost_of_transfer(machine, kernel, node, cost);
-    else if (node->op == TS_MMA)
+static void cost_on_chip(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                         ts_cost *cost) {
+    cost->latency_ticks = (double)node->delay_cycles * TS_TICKS_PER_CYCLE;
+    if (node->op == TS_MMA)
         ts_cost_of_mma(machine, kernel, node, cost);
     else if (node->op == TS_COPY)
         ts_cost_of_copy(machine, kernel, node, cost);
@@ -33,7 +31,7 @@ void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_nod
 
     /* What does not fit in registers goes out through L1 and comes back at each use. */
     const ts_group *group = &kernel->groups[node->group];
-    if (group->spilled_bytes && !node->access &&
+    if (group->spilled_bytes &&
         (touches_registers(kernel, &node->syntax->reads) ||
          touches_registers(kernel, &node->syntax->writes))) {
         double bytes = 2 * (double)group->spilled_bytes;
@@ -41,4 +39,19 @@ void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_nod
         cost->latency_ticks += bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
         ts_cost_add_instructions(machine, group->warps, bytes / (4 * TS_WARP_THREADS), cost);
     }
+}
+
+tilesim_status ts_costs_of(ts_arena *arena, const ts_machine *machine, const ts_kernel *kernel,
+                           ts_cost **costs, tilesim_error **error) {
+    TS_NEW(arena, *costs, kernel->node_count);
+    for (int i = 0; i < kernel->node_count; i++) {
+        ts_route *route;
+        if (!kernel->nodes[i].access) {
+            cost_on_chip(machine, kernel, &kernel->nodes[i], &(*costs)[i]);
+            continue;
+        }
+        TS_NEW(arena, route, 1);
+        ts_cost_of_transfer(machine, kernel, &kernel->nodes[i], route, &(*costs)[i]);
+    }
+    return TILESIM_OK;
 }

@@ -5,16 +5,38 @@
 #include "graph/kernel.h"
 #include "model/machine.h"
 
+enum { TS_WARP_ACCESS_BYTES = 16 * TS_WARP_THREADS, TS_MAX_LEGS = 7 };
+
+/* One unit on a route. */
 typedef struct {
-    /* The time it takes of the whole SM's unit, or the GPU's. For a load or a store: per byte that
-     * the member moves, and without the part that depends on what L2 holds. */
-    double ticks[TS_UNITS];
-    double least_ticks;   /* what its warps need with every unit to themselves */
-    double issue_ticks;   /* for which an asynchronous operation holds its group */
-    double latency_ticks; /* after the last unit has served it */
-    double miss_ticks;    /* of DRAM, for each byte that L2 lacks */
-    double flops;         /* executed, padding included */
+    ts_unit unit;
+    int sms; /* that each have this unit take the bytes: more than one for a multicast */
+    double ticks_per_byte;
+} ts_leg;
+
+/* The units that a load's or a store's bytes cross. Booking and accounting both read this. */
+typedef struct {
+    ts_leg legs[TS_MAX_LEGS];
+    int leg_count;
+    int receiver_stride; /* between the ranks of a multicast */
+    bool loads;
+    double port_ticks_per_byte;
+    double miss_ticks_per_byte; /* of DRAM, for what L2 lacks */
+    ts_ticks latency;
+} ts_route;
+
+typedef struct {
+    double ticks[TS_UNITS]; /* on chip: the time it takes of the whole SM's unit */
+    const ts_route *route;  /* of a load or a store, in place of `ticks` */
+    double least_ticks;     /* what its warps need with every unit to themselves */
+    double issue_ticks;     /* for which an asynchronous operation holds its group */
+    double latency_ticks;   /* after the last unit has served it */
+    double flops;           /* executed, padding included */
 } ts_cost;
+
+/* One for each node, in `arena`. */
+tilesim_status ts_costs_of(ts_arena *arena, const ts_machine *machine, const ts_kernel *kernel,
+                           ts_cost **costs, tilesim_error **error);
 
 void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                     ts_cost *cost);
@@ -23,9 +45,7 @@ void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const
 void ts_cost_of_copy(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                      ts_cost *cost);
 void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
-                         ts_cost *cost);
-void ts_cost_of(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
-                ts_cost *cost);
+                         ts_route *route, ts_cost *cost);
 
 /* From time on the whole SM's pipes to the time that these warps need to feed them. */
 static inline double ts_warp_slowdown(const ts_machine *machine, int warps) {

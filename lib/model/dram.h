@@ -1,4 +1,4 @@
-/* DRAM: one queue, and a latency that grows with the recent load. */
+/* DRAM's cost for each byte, and a latency that grows with the recent load. */
 #ifndef TS_MODEL_DRAM_H
 #define TS_MODEL_DRAM_H
 
@@ -9,7 +9,7 @@ typedef struct {
     double idle_latency_ticks, loaded_latency_ticks;
     double load; /* share of the recent past for which it was busy */
     double per_memory_tick;
-    ts_ticks free_at, updated_at;
+    ts_ticks updated_at;
 } ts_dram;
 
 static inline ts_dram ts_dram_make(const ts_machine *machine) {
@@ -26,13 +26,19 @@ static inline ts_dram ts_dram_make(const ts_machine *machine) {
                      .per_memory_tick = 1 / memory_ticks};
 }
 
-/* Returns when the bytes have been served. */
-static inline ts_ticks ts_dram_book(ts_dram *dram, ts_ticks now, double service_ticks) {
-    double elapsed = (double)(now - dram->updated_at) * dram->per_memory_tick;
-    dram->load =
-        dram->load / (1 + elapsed * (1 + elapsed / 2)) + service_ticks * dram->per_memory_tick;
+/* What is left of a load after so many lengths of DRAM's memory. */
+static inline double ts_dram_decay(double lengths) {
+    return 1 + lengths * (1 + lengths / 2);
+}
+
+/* For requests that came over the last `span_ticks`. */
+static inline void ts_dram_add_load(ts_dram *dram, ts_ticks now, double service_ticks,
+                                    double span_ticks) {
+    double elapsed = (double)(now - dram->updated_at) * dram->per_memory_tick,
+           span = span_ticks * dram->per_memory_tick;
+    dram->load = dram->load / ts_dram_decay(elapsed) +
+                 service_ticks * dram->per_memory_tick * (span > 0 ? (1 - 1 / ts_dram_decay(span)) / span : 1);
     dram->updated_at = now;
-    return ts_book(&dram->free_at, now, ts_to_ticks(service_ticks));
 }
 
 static inline double ts_dram_latency(const ts_dram *dram) {

@@ -1,28 +1,26 @@
 #include "model/machine.h"
 
-const char *const ts_unit_names[TS_UNITS + 1] = {
-    "issue",  "tensor", "fma",      "alu",    "sfu",        "fp64",      "shared",
-    "tmem",   "tma",    "cp_async", "port",   "store_port", "in_flight", "noc",
-    "fabric", "l2",     "dram",     "nvlink", NULL};
+const ts_unit_info ts_units[TS_UNITS] = {
+#define UNIT(identifier, scope, name, first, last, description)                                    \
+    {name, description, TS_KEY_##first, TS_KEY_##last},
+#include "model/units.def"
+#undef UNIT
+};
 
-const char *const ts_unit_descriptions[TS_UNITS] = {"instruction issue",
-                                                    "the tensor cores",
-                                                    "the FMA pipes",
-                                                    "the ALU pipes",
-                                                    "the special-function units",
-                                                    "the FP64 pipes",
-                                                    "shared-memory bandwidth",
-                                                    "tensor-memory bandwidth",
-                                                    "the TMA engines",
-                                                    "the cp.async path",
-                                                    "the SMs' load ports",
-                                                    "the SMs' store ports",
-                                                    "the bytes that an SM can have in flight",
-                                                    "the SM-to-SM network",
-                                                    "the fabric between SMs and L2",
-                                                    "L2 bandwidth",
-                                                    "DRAM bandwidth",
-                                                    "NVLink"};
+#define UNIT(identifier, scope, name, first, last, description)                                    \
+    _Static_assert(TS_OF_##scope == (TS_UNIT_##identifier >= TS_SUB_CORE_UNITS) +                  \
+                                        (TS_UNIT_##identifier >= TS_SM_UNITS),                     \
+                   name " is listed with another scope's units");                                  \
+    _Static_assert(TS_KEY_##first <= TS_KEY_##last, "the keys of " name " are out of order");
+#include "model/units.def"
+#undef UNIT
+
+int ts_unit_find(const char *name) {
+    for (int unit = 0; unit < TS_UNITS; unit++)
+        if (ts_equal(ts_units[unit].name, name))
+            return unit;
+    return -1;
+}
 
 void ts_machine_init(ts_machine *machine, const tilesim_arch *arch, double clock_hz) {
     *machine = (ts_machine){

@@ -10,35 +10,26 @@ enum { TS_TICKS_PER_CYCLE = 1024 };
 /* Far beyond any real operation, and small enough that sums of them do not overflow. */
 #define TS_LONGEST_TICKS 0x1p56
 
+typedef enum { TS_OF_SUB_CORE, TS_OF_SM, TS_OF_GPU } ts_unit_scope;
+
 typedef enum {
-    /* In each sub-core. */
-    TS_UNIT_ISSUE,
-    TS_UNIT_TENSOR,
-    TS_UNIT_FMA,
-    TS_UNIT_ALU,
-    TS_UNIT_SFU,
-    TS_UNIT_FP64,
-    /* In each SM. */
-    TS_UNIT_SHARED,
-    TS_UNIT_TMEM,
-    TS_UNIT_TMA,
-    TS_UNIT_CP_ASYNC,
-    TS_UNIT_PORT,
-    TS_UNIT_STORE_PORT,
-    TS_UNIT_IN_FLIGHT,
-    TS_UNIT_NOC,
-    /* One in the GPU. */
-    TS_UNIT_FABRIC,
-    TS_UNIT_L2,
-    TS_UNIT_DRAM,
-    TS_UNIT_NVLINK,
+#define UNIT(identifier, ...) TS_UNIT_##identifier,
+#include "model/units.def"
+#undef UNIT
     TS_UNITS,
+    /* How many there are up to each scope; machine.c checks these against the list. */
     TS_SUB_CORE_UNITS = TS_UNIT_SHARED,
     TS_SM_UNITS = TS_UNIT_FABRIC
 } ts_unit;
 
-extern const char *const ts_unit_names[TS_UNITS + 1];
-extern const char *const ts_unit_descriptions[TS_UNITS];
+typedef struct {
+    const char *name, *description;
+    ts_key first_key, last_key; /* of those that set its rate */
+} ts_unit_info;
+
+extern const ts_unit_info ts_units[TS_UNITS];
+
+int ts_unit_find(const char *name); /* -1 if unknown */
 
 typedef struct {
     const tilesim_arch *arch;

@@ -1,24 +1,24 @@
 #include "model/noc.h"
 
-static void cross(ts_route *route, ts_ticks *link, ts_ticks now, ts_ticks service) {
+static void cross(ts_noc_trip *trip, ts_ticks *link, ts_ticks now, ts_ticks service) {
     ts_ticks served_at = ts_book(link, now, service);
-    route->served_at = TS_MAX(route->served_at, served_at);
-    route->hops++;
+    trip->served_at = TS_MAX(trip->served_at, served_at);
+    trip->hops++;
 }
 
-ts_route ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, int to,
+ts_noc_trip ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, int to,
                      ts_ticks now, ts_ticks service) {
-    ts_route route = {now, 0};
+    ts_noc_trip trip = {now, 0};
     if (from == to)
-        return route;
+        return trip;
     if (topology == TS_CROSSBAR) {
-        cross(&route, &links[from * TS_NOC_LINKS], now, service);
-        cross(&route, &links[to * TS_NOC_LINKS + 1], now, service);
-        route.hops = 1;
+        cross(&trip, &links[from * TS_NOC_LINKS], now, service);
+        cross(&trip, &links[to * TS_NOC_LINKS + 1], now, service);
+        trip.hops = 1;
     } else if (topology == TS_RING) {
         bool backward = 2 * ((to - from + size) % size) > size;
         for (int at = from; at != to; at = (at + (backward ? size - 1 : 1)) % size)
-            cross(&route, &links[at * TS_NOC_LINKS + backward], now, service);
+            cross(&trip, &links[at * TS_NOC_LINKS + backward], now, service);
     } else {
         int width = 1;
         while (width * width < size)
@@ -28,11 +28,11 @@ ts_route ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, 
             int sideways = (to % width > at % width) - (to % width < at % width);
             bool along_row = sideways && at + sideways < size;
             int step = along_row ? sideways : to > at ? width : -width;
-            cross(&route, &links[at * TS_NOC_LINKS + 2 * !along_row + (step < 0)], now, service);
+            cross(&trip, &links[at * TS_NOC_LINKS + 2 * !along_row + (step < 0)], now, service);
             at += step;
         }
     }
-    return route;
+    return trip;
 }
 
 int ts_noc_links_per_sm(ts_topology topology) {

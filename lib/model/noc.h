@@ -9,10 +9,10 @@ enum { TS_NOC_LINKS = 4 }; /* that leave one SM, at most */
 typedef struct {
     ts_ticks served_at;
     int hops;
-} ts_route;
+} ts_noc_trip;
 
 /* `links` has TS_NOC_LINKS queues for each of the cluster's `size` SMs. */
-ts_route ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, int to,
+ts_noc_trip ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, int to,
                      ts_ticks now, ts_ticks service);
 int ts_noc_links_per_sm(ts_topology topology);
 

@@ -4,10 +4,15 @@
 #include <math.h>
 
 enum {
-    VECTOR_ACCESS_BYTES = 16 * TS_WARP_THREADS,
     FRAGMENT_THREADS = 4, /* that share a row of an MMA's result */
     SHUFFLE_BYTES = 4
 };
+
+#define IS_PIPE(name)                                                                              \
+    (TS_UNIT_FMA + TS_PRICE_##name == TS_UNIT_##name &&                                            \
+     TS_KEY_VECTOR_FMA + TS_PRICE_##name == TS_KEY_VECTOR_##name)
+_Static_assert(IS_PIPE(FMA) && IS_PIPE(ALU) && IS_PIPE(SFU) && IS_PIPE(FP64),
+               "the pipes' prices, units and keys are in one order");
 
 /* Threads that share a row combine by shuffles, and warps that do through shared memory. */
 static double reduction_ticks(const ts_machine *machine, double threads, double rows,
@@ -38,7 +43,7 @@ void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const
     cost->ticks[TS_UNIT_TMEM] = tmem_bytes * machine->ticks_per_byte[TS_KEY_TMEM_BANDWIDTH];
     ts_cost_add_instructions(machine, warps,
                              lanes * node->price[TS_PRICE_ISSUE] / TS_WARP_THREADS +
-                                 shared_bytes / VECTOR_ACCESS_BYTES,
+                                 shared_bytes / TS_WARP_ACCESS_BYTES,
                              cost);
     /* A warp issues in order, so its own instructions take the pipes one after another. */
     double pipe_ticks = 0;

@@ -22,6 +22,10 @@ const tilesim_options *ts_options_or_defaults(const tilesim_options *options) {
     return options ? options : &defaults;
 }
 
+const char *ts_option_word(const tilesim_options *options, ts_option option) {
+    return known[option].words[(int)options->numbers[option]];
+}
+
 tilesim_status tilesim_options_create(tilesim_options **options, tilesim_error **error) {
     TS_NEED(*options = calloc(1, sizeof **options));
     return TILESIM_OK;

@@ -26,6 +26,8 @@ struct tilesim_options {
 const tilesim_options *ts_options_or_defaults(const tilesim_options *options);
 tilesim_status ts_option_parse(ts_option option, const char *value, ts_where where, double *number,
                                tilesim_error **error);
+/* Of an option that takes one of several words: the one given, or else the first. */
+const char *ts_option_word(const tilesim_options *options, ts_option option);
 
 static inline double ts_option_or(const tilesim_options *options, ts_option option,
                                   double otherwise) {

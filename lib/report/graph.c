@@ -1,5 +1,5 @@
 /* The completed graph of a request, as `tilesim graph` prints it. */
-#include "engine/run.h"
+#include "run/run.h"
 #include "frontend/write.h"
 
 static tilesim_status write_graph(ts_arena *arena, const tilesim_graph *graph,

@@ -6,8 +6,8 @@
 
 enum { MOST_LISTED = 500, MOST_DRAWN = 6000, MOST_OBSERVED_LAUNCHES = 64 };
 
-static const char *const time_keys[] = {"working", "waiting_for_data", "waiting_on_order",
-                                        "waiting_for_unit"};
+static const char *const time_keys[TS_ACTIVITIES] = {[TS_WORKING] = "working", [TS_WAITING_FOR_DATA] = "waiting_for_data",
+    [TS_WAITING_ON_ORDER] = "waiting_on_order", [TS_WAITING_FOR_UNIT] = "waiting_for_unit"};
 
 static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome *outcome,
                         int bottleneck) {
@@ -36,8 +36,8 @@ static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome 
     ts_put_text(doc, "bottleneck", ts_bottleneck_name(bottleneck));
     ts_doc utilization = ts_put_object(doc, "utilization");
     for (int unit = 0; unit < TS_UNITS; unit++)
-        ts_put_number(utilization, ts_unit_names[unit],
-                      fmin(outcome->busy_ticks[unit] / fmax(outcome->ticks, 1), 1));
+        ts_put_number(utilization, ts_units[unit].name,
+                      outcome->busy_ticks[unit] / fmax(outcome->ticks, 1));
 }
 
 /* The node that holds its group longest. A producer that waits for room is not the cause. */
@@ -45,11 +45,11 @@ static int slowest_node(const ts_launch *launch) {
     int longest = -1;
     double most = 0;
     for (int i = 0; i < launch->kernel->node_count; i++) {
-        const double *tally = launch->outcome.tallies[i].of;
+        const double *tally = launch->outcome.tallies[i].ticks;
         const ts_node *node = &launch->kernel->nodes[i];
-        double wait = tally[TS_TALLY_WAITING_FOR_DATA] +
-                      (node->access ? 0 : tally[TS_TALLY_WAITING_ON_ORDER]);
-        wait += tally[TS_TALLY_WORKING];
+        double wait = tally[TS_WAITING_FOR_DATA] +
+                      (node->access ? 0 : tally[TS_WAITING_ON_ORDER]);
+        wait += tally[TS_WORKING];
         if (wait > most) {
             most = wait;
             longest = i;
@@ -60,13 +60,13 @@ static int slowest_node(const ts_launch *launch) {
 
 static void put_sentence(ts_doc doc, const ts_machine *machine, const ts_launch *launch) {
     double share = ts_share_of_sms(machine, launch->kernel);
-    int unit = ts_bottleneck(&launch->outcome, share), node = slowest_node(launch);
+    int unit = ts_launch_bottleneck(machine, launch), node = slowest_node(launch);
     ts_phrase sms = share < 1 ? ts_phrase_of(" The grid uses %.0f of %d SMs.", share * machine->sms,
                                              machine->sms)
                               : ts_phrase_of("%s", "");
-    if (unit >= 0)
+    if (unit != TS_LATENCY)
         ts_put_format(doc, "explanation", "Bound by %s: busy %.0f%% of the time.%s",
-                      ts_unit_descriptions[unit],
+                      ts_units[unit].description,
                       100 * launch->outcome.busy_ticks[unit] / (unit < TS_SM_UNITS ? share : 1) /
                           launch->outcome.ticks,
                       sms.text);
@@ -103,8 +103,8 @@ static void put_tensors(ts_doc doc, const ts_launch *launch) {
         for (int i = 0; i < kernel->node_count && kernel->tensors[t].space == TS_GLOBAL; i++)
             if (kernel->nodes[i].access && kernel->nodes[i].access->tensor == t) {
                 *(kernel->nodes[i].op == TS_LOAD ? &read : &written) +=
-                    launch->outcome.tallies[i].of[TS_TALLY_BYTES];
-                missed += launch->outcome.tallies[i].of[TS_TALLY_MISSED_BYTES];
+                    launch->outcome.tallies[i].bytes;
+                missed += launch->outcome.tallies[i].missed_bytes;
             }
         if (!read && !written)
             continue;
@@ -133,10 +133,10 @@ static void put_group(ts_doc doc, const ts_launch *launch, int group) {
            parts[TS_COUNT(time_keys)] = {0}, sum = 0;
     for (int i = 0; i < kernel->node_count; i++)
         for (int part = 0; part < TS_COUNT(parts) && kernel->nodes[i].group == group; part++) {
-            parts[part] += launch->outcome.tallies[i].of[TS_TALLY_WORKING + part];
-            sum += launch->outcome.tallies[i].of[TS_TALLY_WORKING + part];
+            parts[part] += launch->outcome.tallies[i].ticks[part];
+            sum += launch->outcome.tallies[i].ticks[part];
         }
-    whole = fmax(fmax(whole, sum), 1);
+    whole = fmax(whole, 1);
     ts_put_text(doc, "name", kernel->groups[group].name);
     ts_put_number(doc, "members", kernel->groups[group].members);
     ts_put_number(doc, "warps", kernel->groups[group].warps);
@@ -155,11 +155,11 @@ static void put_group(ts_doc doc, const ts_launch *launch, int group) {
         put_node_name(row, kernel->nodes[i].syntax);
         ts_put_number(
             row, "executions",
-            round(tally->of[TS_TALLY_EXECUTIONS] / ts_node_members(kernel, &kernel->nodes[i])));
+            round(tally->executions / ts_node_members(kernel, &kernel->nodes[i])));
         for (int part = 0; part < TS_COUNT(parts); part++)
             ts_put_number(row, time_keys[part],
-                          (tally->of[TS_TALLY_WORKING + part] +
-                           (is_barrier ? tally[1].of[TS_TALLY_WORKING + part] : 0)) /
+                          (tally->ticks[part] +
+                           (is_barrier ? tally[1].ticks[part] : 0)) /
                               whole);
         i += is_barrier;
         listed++;
@@ -176,69 +176,112 @@ static void put_kernel(ts_doc doc, const ts_machine *machine, const ts_launch *l
             put_group(ts_put_object(groups, NULL), launch, group);
 }
 
-static void put_launch(ts_doc doc, const tilesim_result *result, const ts_launch *launch) {
+static void put_launch(ts_doc doc, const tilesim_result *result, const ts_launch *launch, double start_ticks) {
     const ts_kernel *kernel = launch->kernel;
     ts_put_text(doc, "name", launch->name);
     ts_put_text(doc, "workload", kernel->graph->name);
     ts_put_number(doc, "count", launch->times);
+    if (*launch->stream)
+        ts_put_text(doc, "stream", launch->stream);
+    ts_put_number(doc, "start_us", ts_microseconds(&result->machine, start_ticks));
     ts_put_number(doc, "share",
                   launch->times * launch->outcome.ticks / fmax(result->pass.total.ticks, 1));
     put_outcome(doc, &result->machine, &launch->outcome,
-                ts_bottleneck(&launch->outcome, ts_share_of_sms(&result->machine, kernel)));
+                ts_launch_bottleneck(&result->machine, launch));
     ts_put_number(doc, "ctas", (double)kernel->ctas);
     ts_put_params(doc, "params", kernel->graph, kernel->scope.values, false);
     ts_put_params(doc, "choices", kernel->graph, kernel->scope.values, true);
     put_kernel(doc, &result->machine, launch);
 }
 
+/* The time of a launch that no other covers. */
+static double exposed_ticks(const ts_launch *launch) {
+    return launch->times * fmin(launch->outcome.ticks, launch->advance_ticks);
+}
+
+static void put_path(ts_doc path, const ts_machine *machine, const ts_launch *launch, const double *shares, double in_kernels) {
+    for (int i = 0, listed = 0; i <= launch->kernel->node_count && listed < MOST_LISTED; i++) {
+        if (shares[i] < 1e-9 || !exposed_ticks(launch))
+            continue;
+        ts_doc row = ts_put_object(path, NULL);
+        if (*launch->name)
+            ts_put_text(row, "launch", launch->name);
+        if (i < launch->kernel->node_count)
+            put_node_name(row, launch->kernel->nodes[i].syntax);
+        else
+            ts_put_text(row, "name", "(launching)");
+        ts_put_number(row, "share", shares[i] * exposed_ticks(launch) / fmax(in_kernels, 1));
+        ts_put_number(row, "time_us", ts_microseconds(machine, shares[i] * exposed_ticks(launch)));
+        listed++;
+    }
+}
+
 static tilesim_status put_critical_path(ts_arena *arena, ts_doc doc, const tilesim_result *result,
                                         tilesim_error **error) {
+    const ts_launch *launches = result->pass.launches;
     ts_doc path = ts_put_array(doc, "critical_path");
     double in_kernels = 0;
+    int observed = TS_MIN(result->pass.launch_count, MOST_OBSERVED_LAUNCHES);
     for (int l = 0; l < result->pass.launch_count; l++)
-        in_kernels += result->pass.launches[l].times * result->pass.launches[l].outcome.ticks;
-    for (int l = 0; l < TS_MIN(result->pass.launch_count, MOST_OBSERVED_LAUNCHES); l++) {
-        const ts_launch *launch = &result->pass.launches[l];
-        double *shares, weight = launch->times * launch->outcome.ticks / fmax(in_kernels, 1);
-        TS_TRY(ts_critical_path(arena, result, launch, &shares, error));
-        for (int i = 0, listed = 0; i <= launch->kernel->node_count && listed < MOST_LISTED; i++) {
-            if (shares[i] < 1e-9)
-                continue;
-            ts_doc row = ts_put_object(path, NULL);
-            if (*launch->name)
-                ts_put_text(row, "launch", launch->name);
-            if (i < launch->kernel->node_count)
-                put_node_name(row, launch->kernel->nodes[i].syntax);
-            else
-                ts_put_text(row, "name", "(launching)");
-            ts_put_number(row, "share", shares[i] * weight);
-            ts_put_number(row, "time_us",
-                          ts_microseconds(&result->machine, shares[i] * weight * in_kernels));
-            listed++;
-        }
+        in_kernels += exposed_ticks(&launches[l]);
+    for (int first = 0; first < observed; first += launches[first].batch_count) {
+        double **shares;
+        TS_TRY(ts_critical_paths(arena, result, &launches[first], &shares, error));
+        for (int i = 0; i < launches[first].batch_count && first + i < observed; i++)
+            put_path(path, &result->machine, &launches[first + i], shares[i], in_kernels);
     }
     return TILESIM_OK;
 }
 
+/* Of the launch, and of those that run beside it. */
 static tilesim_status put_timeline(ts_arena *arena, ts_doc doc, const tilesim_result *result,
                                    const ts_launch *launch, tilesim_error **error) {
-    const ts_kernel *kernel = launch->kernel;
+    const ts_launch *first = launch;
     ts_timeline timeline;
-    TS_TRY(ts_record_timeline(arena, result, launch, 0, MOST_DRAWN, &timeline, error));
+    while (!first->batch_count)
+        first--;
+    TS_TRY(ts_record_timeline(arena, result, first, 0, MOST_DRAWN, &timeline, error));
     ts_doc out = ts_put_object(doc, "timeline");
     ts_put_text(out, "launch", launch->name);
     ts_put_flag(out, "cut", timeline.cut);
     ts_doc rows = ts_put_array(out, "executions");
     for (const ts_execution *each = timeline.executions;
          each < TS_END(timeline.executions, timeline.count); each++) {
-        const ts_node *node = &kernel->nodes[each->node];
         ts_doc row = ts_put_object(rows, NULL);
-        put_node_name(row, node->syntax);
-        ts_put_text(row, "track", ts_track_name(kernel, each).text);
+        put_node_name(row, first[each->grid].kernel->nodes[each->node].syntax);
+        ts_put_text(row, "track", ts_track_name(first, each).text);
         ts_put_number(row, "iteration", (double)each->iteration);
         ts_put_number(row, "start", round((double)each->started_at / TS_TICKS_PER_CYCLE));
         ts_put_number(row, "freed", round((double)each->freed_at / TS_TICKS_PER_CYCLE));
         ts_put_number(row, "done", round((double)each->done_at / TS_TICKS_PER_CYCLE));
+    }
+    return TILESIM_OK;
+}
+
+static void put_launches(ts_doc doc, const tilesim_result *result) {
+    ts_doc rows = ts_put_array(doc, "launches");
+    double origin_ticks = 0, end_ticks = 0;
+    for (int i = 0; i < TS_MIN(result->pass.launch_count, MOST_LISTED); i++) {
+        const ts_launch *launch = &result->pass.launches[i];
+        origin_ticks = launch->batch_count ? end_ticks : origin_ticks;
+        end_ticks += launch->advance_ticks;
+        put_launch(ts_put_object(rows, NULL), result, launch, origin_ticks + launch->start_ticks);
+    }
+}
+
+/* Those that were run with the result, or else run now. */
+static tilesim_status put_what_ifs(ts_arena *arena, ts_doc doc, const tilesim_result *result, tilesim_error **error) {
+    ts_what_if *what_ifs = result->what_ifs;
+    int count = result->what_if_count;
+    tilesim_options options = {.numbers = {[TS_OPTION_JOBS] = result->jobs}};
+    if (!what_ifs)
+        TS_TRY(ts_run_what_ifs(arena, result, &options, &what_ifs, &count, error));
+    ts_doc rows = ts_put_array(doc, "what_if");
+    for (int i = 0; i < count; i++) {
+        ts_doc row = ts_put_object(rows, NULL);
+        ts_put_text(row, "change", what_ifs[i].change.text);
+        ts_put_number(row, "time_us", what_ifs[i].time_us);
+        ts_put_number(row, "speedup", tilesim_result_time_us(result) / what_ifs[i].time_us);
     }
     return TILESIM_OK;
 }
@@ -291,16 +334,14 @@ static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_resu
     put_kernel(doc, &result->machine, longest);
     if (result->graph->launches) {
         ts_put_text(doc, "longest_launch", longest->name);
-        ts_doc launches = ts_put_array(doc, "launches");
-        for (int i = 0; i < TS_MIN(pass->launch_count, MOST_LISTED); i++)
-            put_launch(ts_put_object(launches, NULL), result, &pass->launches[i]);
+        put_launches(doc, result);
     }
     if (detail)
         TS_TRY(put_critical_path(arena, doc, result, error));
     if (detail & TILESIM_DETAIL_TIMELINE)
         TS_TRY(put_timeline(arena, doc, result, longest, error));
     return detail & TILESIM_DETAIL_EXPLAIN
-               ? ts_put_what_ifs(ts_put_array(doc, "what_if"), result, error)
+               ? put_what_ifs(arena, doc, result, error)
                : TILESIM_OK;
 }
 

@@ -21,7 +21,7 @@ typedef struct {
     ts_names track_names;
     track *tracks;
     int track_count, flows;
-    double origin_ticks;
+    double origin_ticks, end_ticks; /* of the batch at hand, and of those before it */
 } writer;
 
 static void put_name(writer *out, const char *name) {
@@ -102,16 +102,37 @@ static void put_arrow(writer *out, int from_track, ts_ticks from, int to_track, 
               common, out->flows, to_track + 1, nanoseconds(out, to) / 1000);
 }
 
-static tilesim_status put_launch(writer *out, const ts_launch *launch, int sm, int most,
-                                 tilesim_error **error) {
+/* Each launch as one slice, on a track of its stream, whether or not it reaches this SM. */
+static tilesim_status put_launch(writer *out, const ts_launch *launch, tilesim_error **error) {
+    double start_ns = nanoseconds(out, (ts_ticks)launch->outcome.start_ticks),
+           end_ns = nanoseconds(out, (ts_ticks)(launch->outcome.start_ticks + launch->outcome.ticks));
+    int index;
+    for (int lane = 0; !lane || out->tracks[index].free_ns > start_ns; lane++)
+        TS_TRY(find_track(out, ts_phrase_of("stream %.40s %d", *launch->stream ? launch->stream : "default", lane).text, &index, error));
+    out->tracks[index].free_ns = end_ns;
+    ts_printf(&out->text, ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"ts\":%.3f,\"dur\":%.3f,\"cat\":\"launch\",\"name\":",
+              index + 1, start_ns / 1000, (end_ns - start_ns) / 1000);
+    put_name(out, launch->name);
+    ts_printf(&out->text, ",\"args\":{\"line\":%d}}", launch->where.line);
+    return TILESIM_OK;
+}
+
+static tilesim_status put_batch(writer *out, const ts_launch *first, int sm, int most,
+                                tilesim_error **error) {
     ts_timeline timeline;
     int *track_of;
-    TS_TRY(ts_record_timeline(&out->arena, out->result, launch, sm, most, &timeline, error));
+    TS_TRY(ts_record_timeline(&out->arena, out->result, first, sm, most, &timeline, error));
+    out->origin_ticks = out->end_ticks + first->start_ticks - first->outcome.start_ticks;
+    for (int i = 0; i < first->batch_count; i++) {
+        if (*first->name && i < MOST_LAUNCHES)
+            TS_TRY(put_launch(out, &first[i], error));
+        out->end_ticks += first[i].advance_ticks;
+    }
     TS_NEW(&out->arena, track_of, timeline.count);
     for (int i = 0; i < timeline.count; i++) {
         const ts_execution *execution = &timeline.executions[i];
-        const ts_node *node = &launch->kernel->nodes[execution->node];
-        TS_TRY(find_track(out, ts_track_name(launch->kernel, execution).text, &track_of[i], error));
+        const ts_node *node = &first[execution->grid].kernel->nodes[execution->node];
+        TS_TRY(find_track(out, ts_track_name(first, execution).text, &track_of[i], error));
         put_slice(out, track_of[i], node, execution, execution->freed_at);
         if (unit_of(node))
             TS_TRY(put_on_unit(out, node, execution, &track_of[i], error));
@@ -120,7 +141,6 @@ static tilesim_status put_launch(writer *out, const ts_launch *launch, int sm, i
                       timeline.executions[execution->cause - 1].started_at, track_of[i],
                       execution->started_at);
     }
-    out->origin_ticks += launch->outcome.ticks + launch->gap_ticks;
     return TILESIM_OK;
 }
 
@@ -137,8 +157,10 @@ tilesim_status tilesim_result_trace(const tilesim_result *result, int sm, char *
               "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":\"SM %d\"}}",
               sm);
     tilesim_status status = TILESIM_OK;
-    for (int i = 0; i < launches && status == TILESIM_OK; i++)
-        status = put_launch(&out, &result->pass.launches[i], sm, MOST_EXECUTIONS / launches, error);
+    for (int i = 0; i < launches && status == TILESIM_OK; i += result->pass.launches[i].batch_count) {
+        const ts_launch *first = &result->pass.launches[i];
+        status = put_batch(&out, first, sm, MOST_EXECUTIONS / launches * TS_MIN(first->batch_count, launches - i), error);
+    }
     ts_puts(&out.text, "\n]}\n");
     if (status == TILESIM_OK)
         status = ts_text_finish(&out.text, json, error);

@@ -155,9 +155,12 @@ static tilesim_status make_case(const loader *state, ts_case *each, tilesim_erro
         TS_TRY(define(state, each, method.definitions.items[i].name,
                       method.definitions.items[i].value, error));
     TS_TRY(read_measurement(state, each, error));
-    uint64_t way = (uint64_t)request->clock_hz << 24 ^ (uint64_t)request->copies << 4 ^
-                   request->launch << 2 ^ request->warm << 1 ^ each->in_cycles;
-    each->problem = ts_mix(ts_mix((uintptr_t)graph, (uintptr_t)arch), way);
+    request->time_only = true;
+    request->memo = &state->cases->memo;
+    const double way[] = {request->clock_hz, request->copies, request->launch, request->warm, each->in_cycles};
+    each->problem = ts_mix((uintptr_t)graph, (uintptr_t)arch);
+    for (int i = 0; i < TS_COUNT(way); i++)
+        each->problem = ts_mix_real(each->problem, way[i]);
     for (int i = 0; i < graph->param_count; i++)
         if (request->params[i] && !graph->symbols[i].choice_count)
             each->problem = ts_constant_mix(each->problem + (uint64_t)i, request->params[i]);
@@ -165,7 +168,7 @@ static tilesim_status make_case(const loader *state, ts_case *each, tilesim_erro
 }
 
 static tilesim_status keep_failure(ts_case *each, tilesim_status status, tilesim_error **error) {
-    if (status <= TILESIM_DOES_NOT_FIT)
+    if (!ts_is_fatal(status))
         return TILESIM_OK;
     ts_error_pass(error, each->failure);
     each->failure = NULL;
@@ -198,6 +201,7 @@ static tilesim_status load_table(loader *state, const char *path, tilesim_error 
 tilesim_status ts_cases_load(ts_cases *cases, const char *const *paths, const tilesim_arch *arch,
                              const tilesim_options *options, tilesim_error **error) {
     loader state = {.cases = cases, .arch = arch, .options = options};
+    ts_memo_init(&cases->memo);
     if (!paths || !*paths)
         return TS_BAD(TS_NOWHERE, "no table is given; name a CSV file of measurements");
     for (; *paths; paths++)
@@ -210,6 +214,7 @@ void ts_cases_release(ts_cases *cases) {
         tilesim_error_destroy(cases->cases[i].failure);
     for (int i = 0; i < cases->graph_count; i++)
         tilesim_graph_destroy(cases->graphs[i]);
+    ts_memo_release(&cases->memo);
     ts_arena_release(&cases->arena);
 }
 

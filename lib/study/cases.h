@@ -2,7 +2,7 @@
 #ifndef TS_STUDY_CASES_H
 #define TS_STUDY_CASES_H
 
-#include "engine/run.h"
+#include "run/run.h"
 #include "study/table.h"
 
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
     tilesim_graph **graphs;
     tilesim_arch **archs;
     int graph_count, arch_count;
+    ts_memo memo;
 } ts_cases;
 
 /* Start from {0}, and release it also after a failure. */

@@ -1,13 +1,12 @@
 /* Serving a whole model: one pass of the decoder graph over the prompts, and a few passes at
  * growing cache lengths for the tokens that follow. */
 #include "document/doc.h"
-#include "engine/run.h"
+#include "run/run.h"
 #include "frontend/dot.h"
 #include "study/axis.h"
 #include "study/model_config.h"
 #include "study/pool.h"
 #include <math.h>
-#include <string.h>
 #include <tilesim/study.h>
 
 enum { BATCH, PROMPT, GENERATE, TP, SIZES, MOST_LENGTHS = 8, MOST_POINTS = 100000 };
@@ -18,6 +17,7 @@ typedef struct {
     ts_model model;
     tilesim_graph *graph;
     ts_request request;
+    ts_memo memo;
     ts_dtype dtype, activations, kv_dtype;
     ts_sweep_space space;
     ts_doc points;
@@ -26,14 +26,14 @@ typedef struct {
 
 typedef struct {
     const char *phase, *name;
-    double count, time_us, limited_us[TS_UNITS + 1];
+    double count, time_us;
+    ts_limited_time limited_us;
 } operation;
 
 typedef struct {
     ts_arena arena;
     const server *shared;
     ts_request request;
-    ts_choices choices;
     double sizes[SIZES];
     operation *operations;
     int operation_count;
@@ -43,7 +43,8 @@ typedef struct {
     double time_us, joules;
 } cost;
 
-static const char *const size_names[SIZES] = {"batch", "prompt", "generate", "tp"};
+static const char *const size_names[SIZES] = {[BATCH] = "batch", [PROMPT] = "prompt", [GENERATE] = "generate", [TP] = "tp"};
+static const ts_option size_options[SIZES] = {[BATCH] = TS_OPTION_BATCH, [PROMPT] = TS_OPTION_PROMPT, [GENERATE] = TS_OPTION_GENERATE, [TP] = TS_OPTION_TP};
 
 static tilesim_status define(ts_arena *arena, ts_request *request, const char *name, double value,
                              tilesim_error **error) {
@@ -51,44 +52,26 @@ static tilesim_status define(ts_arena *arena, ts_request *request, const char *n
                              error);
 }
 
-/* The launch's path without the steps that only pick a kernel. */
-static ts_phrase operation_name(const char *path) {
-    static const char *const steps[] = {"wide",   "narrow", "hopper", "ampere", "blackwell",
-                                        "whole",  "split",  "sum",    "ring",   "projections",
-                                        "output", "dense",  NULL};
-    ts_phrase name = {{0}};
-    for (size_t length; *path; path += length + (path[length] == '/')) {
-        length = strcspn(path, "/");
-        ts_phrase step = ts_phrase_of("%.*s", (int)length, path);
-        if (ts_word_index(steps, step.text) < 0)
-            name = ts_phrase_of("%s%s%s", name.text, name.text[0] ? "/" : "", step.text);
-    }
-    return name;
-}
-
 static tilesim_status add_operations(point *self, const char *phase, const tilesim_result *result,
                                      double weight, tilesim_error **error) {
     for (const ts_launch *launch = result->pass.launches;
          launch < TS_END(result->pass.launches, result->pass.launch_count); launch++) {
-        ts_phrase name = operation_name(launch->name);
         int at = 0;
         while (at < self->operation_count && (self->operations[at].phase != phase ||
-                                              !ts_equal(self->operations[at].name, name.text)))
+                                              !ts_equal(self->operations[at].name, launch->operation)))
             at++;
         if (at == self->operation_count) {
             TS_PUSH(&self->arena, self->operations, self->operation_count,
                     (operation){.phase = phase});
-            TS_NEED(self->operations[at].name = ts_strdup(&self->arena, name.text));
+            TS_NEED(self->operations[at].name = ts_strdup(&self->arena, launch->operation));
         }
         operation *each = &self->operations[at];
         double time_us =
             weight * launch->times *
-            ts_microseconds(&result->machine, launch->outcome.ticks + launch->gap_ticks);
+            ts_microseconds(&result->machine, launch->advance_ticks);
         each->count += weight * launch->times;
         each->time_us += time_us;
-        each->limited_us[1 + ts_bottleneck(&launch->outcome,
-                                           ts_share_of_sms(&result->machine, launch->kernel))] +=
-            time_us;
+        ts_add_limited_time(&each->limited_us, ts_launch_bottleneck(&result->machine, launch), time_us);
     }
     return TILESIM_OK;
 }
@@ -126,9 +109,6 @@ static void put_operations(ts_doc doc, const point *self, cost prefill, cost ste
     ts_doc rows = ts_put_array(doc, "operations");
     for (const operation *each = self->operations;
          each < TS_END(self->operations, self->operation_count); each++) {
-        int limit = 0;
-        for (int i = 1; i <= TS_UNITS; i++)
-            limit = each->limited_us[i] > each->limited_us[limit] ? i : limit;
         ts_doc row = ts_put_object(rows, NULL);
         ts_put_text(row, "phase", each->phase);
         ts_put_text(row, "name", each->name);
@@ -136,7 +116,7 @@ static void put_operations(ts_doc doc, const point *self, cost prefill, cost ste
         ts_put_number(row, "time_ms", each->time_us / 1000);
         ts_put_number(row, "share",
                       each->time_us / (ts_equal(each->phase, "decode") ? step : prefill).time_us);
-        ts_put_text(row, "bottleneck", ts_bottleneck_name(limit - 1));
+        ts_put_text(row, "bottleneck", ts_bottleneck_name(ts_main_bottleneck(&each->limited_us)));
     }
 }
 
@@ -180,7 +160,6 @@ static tilesim_status read_point(point *self, int64_t index, ts_doc doc, tilesim
     tilesim_arch *arch;
     ts_phrase buffer;
     TS_TRY(ts_request_copy(&self->arena, &shared->request, &self->request, &arch, error));
-    self->request.choices = &self->choices;
     for (int i = 0; i < SIZES; i++) {
         const char *text = ts_sweep_value(&shared->space.axes[i], index, &buffer);
         double *size = &self->sizes[i];
@@ -229,13 +208,12 @@ static tilesim_status run_point(void *context, int64_t index, tilesim_error **er
     if (status == TILESIM_OK) {
         tilesim_error *why = NULL;
         status = serve(&self, doc, &why);
-        if (why && status <= TILESIM_DOES_NOT_FIT && shared->space.points > 1) {
+        if (why && !ts_is_fatal(status) && shared->space.points > 1) {
             ts_put_text(doc, "reason", tilesim_error_message(why));
             status = TILESIM_OK;
         }
         ts_error_pass(status == TILESIM_OK ? NULL : error, why);
     }
-    ts_arena_release(&self.choices.arena);
     ts_arena_release(&self.arena);
     return status == TILESIM_OK && failed ? TS_NO_MEMORY() : status;
 }
@@ -253,7 +231,7 @@ static tilesim_status deliver_point(void *context, int64_t index, tilesim_error 
 static tilesim_status read_dtype(const char *what, const char *text, int otherwise, ts_dtype *dtype,
                                  tilesim_error **error) {
     int found = text ? ts_dtype_find(text) : otherwise;
-    if (found < 0 || found >= TS_INT32)
+    if (found < 0 || found == TS_INT32 || found == TS_INT64)
         return TS_BAD(TS_NOWHERE, "%s is '%s'; use bf16, f16, fp8, fp4, int8 or f32", what, text);
     *dtype = (ts_dtype)found;
     return TILESIM_OK;
@@ -286,7 +264,7 @@ static tilesim_status choose_dtypes(server *self, ts_doc doc, tilesim_error **er
 
 static tilesim_status run_server(server *self, const char *name, const tilesim_arch *arch,
                                  ts_doc doc, tilesim_error **error) {
-    static const char *const defaults[SIZES] = {"1", "1024", "128", "1"};
+    static const char *const defaults[SIZES] = {[BATCH] = "1", [PROMPT] = "1024", [GENERATE] = "128", [TP] = "1"};
     const tilesim_options *options = self->options;
     const char *workload = options->texts[TS_OPTION_WORKLOAD];
     ts_put_text(doc, "model", name);
@@ -298,7 +276,9 @@ static tilesim_status run_server(server *self, const char *name, const tilesim_a
                          workload ? NULL : &(ts_source){.path = "", .shipped = true}, TS_NOWHERE,
                          &self->graph, error));
     TS_TRY(ts_request_init(&self->arena, self->graph, arch, options, &self->request, error));
-    self->request.sustained = true;
+    ts_memo_init(&self->memo);
+    self->request.memo = &self->memo;
+    self->request.sustained = self->request.time_only = true;
     ts_doc shape = ts_put_object(doc, "shape");
 #define PASS_ON(size)                                                                              \
     ts_put_number(shape, #size, self->model.size);                                                 \
@@ -307,7 +287,7 @@ static tilesim_status run_server(server *self, const char *name, const tilesim_a
 #undef PASS_ON
     TS_TRY(choose_dtypes(self, doc, error));
     for (int i = 0; i < SIZES; i++) {
-        const char *given = options->texts[TS_OPTION_BATCH + i];
+        const char *given = options->texts[size_options[i]];
         TS_TRY(ts_sweep_add_axis(&self->arena, &self->space, size_names[i],
                                  given ? given : defaults[i], false, error));
     }
@@ -335,6 +315,7 @@ tilesim_status tilesim_llm(const char *model, const tilesim_arch *arch,
         status = run_server(&self, model, arch, doc, error);
     for (int i = 0; i < TS_JOB_WINDOW; i++)
         json_decref(self.window[i]);
+    ts_memo_release(&self.memo);
     tilesim_graph_destroy(self.graph);
     ts_arena_release(&self.arena);
     return ts_report_end(status, report, error);

@@ -95,10 +95,11 @@ static void *work(void *argument) {
 tilesim_status ts_run_jobs(const tilesim_options *options, const ts_jobs *jobs,
                            tilesim_error **error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!options->texts[TS_OPTION_JOBS] && jobs->count > 1)
+    double given = options->numbers[TS_OPTION_JOBS];
+    if (!given && jobs->count > 1)
         pthread_once(&once, count_threads);
     int wanted = jobs->count > 1
-                     ? (int)TS_MIN(ts_option_or(options, TS_OPTION_JOBS, usable_threads),
+                     ? (int)TS_MIN(given ? given : usable_threads,
                                    (double)jobs->count)
                      : 1;
     pool self = {.options = options,

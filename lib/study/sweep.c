@@ -1,6 +1,6 @@
 /* A product of parameters and architecture keys, a line for each point. */
 #include "document/doc.h"
-#include "engine/run.h"
+#include "run/run.h"
 #include "study/axis.h"
 #include "study/pool.h"
 #include "study/shard.h"
@@ -14,6 +14,7 @@ typedef struct {
     const tilesim_options *options;
     ts_request request;
     ts_choices choices;
+    ts_memo memo;
     ts_sweep_space space;
     ts_shard shard;
     ts_line_file file;
@@ -89,7 +90,7 @@ static tilesim_status make_row(const sweeper *state, int64_t point, json_t **jso
     tilesim_error *why = NULL;
     tilesim_status status = simulate(state, &arena, point, &result, &why);
     ts_arena_release(&arena);
-    if (status > TILESIM_DOES_NOT_FIT) {
+    if (ts_is_fatal(status)) {
         ts_error_pass(error, why);
         return status;
     }
@@ -233,6 +234,8 @@ static tilesim_status check_resumed(sweeper *state, tilesim_error **error) {
 static tilesim_status sweep(sweeper *state, ts_doc doc, tilesim_error **error) {
     const tilesim_options *options = state->options;
     const char *path = options->texts[TS_OPTION_OUTPUT];
+    ts_memo_init(&state->memo);
+    state->request.memo = &state->memo;
     ts_put_text(doc, "workload", state->request.graph->name);
     ts_put_text(doc, "arch", state->request.arch->name.text);
     state->columns = ts_put_array(doc, "columns");
@@ -288,6 +291,7 @@ tilesim_status tilesim_sweep(const tilesim_graph *graph, const tilesim_arch *arc
     for (int i = 0; i < TS_JOB_WINDOW; i++)
         json_decref(state.window[i]);
     ts_line_file_close(&state.file);
+    ts_memo_release(&state.memo);
     ts_arena_release(&state.choices.arena);
     ts_arena_release(&state.arena);
     status = ts_report_end(status, &made, error);

@@ -1,6 +1,7 @@
 /* Ranking a graph's choices, and carrying the best to another GPU. */
 #include "document/doc.h"
-#include "engine/search.h"
+#include "run/run.h"
+#include "run/search.h"
 #include "study/pool.h"
 #include <math.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ typedef struct {
     ts_arena *arena;
     ts_request request;
     const tilesim_options *options;
+    ts_memo memo;
     ts_choice_space space;
     ts_candidate *feasible;
     trial *ranked; /* simulated, the fastest first */
@@ -56,7 +58,7 @@ static tilesim_status run_trial(void *context, int64_t index, tilesim_error **er
         *each = (trial){.candidate = {.index = index}};
     tilesim_status status = measure(state, &arena, each, &each->dropped);
     ts_arena_release(&arena);
-    if (status == TILESIM_OK || status == TILESIM_DOES_NOT_FIT || status == TILESIM_BAD_INPUT)
+    if (!ts_is_fatal(status))
         return TILESIM_OK;
     ts_error_pass(error, each->dropped);
     each->dropped = NULL;
@@ -142,6 +144,8 @@ static tilesim_status rank(tuner *state, tilesim_error **error) {
 }
 
 static void release(tuner *state) {
+    if (state)
+        ts_memo_release(&state->memo);
     for (int i = 0; state && i < state->topic_count; i++)
         tilesim_error_destroy(state->topics[i].example);
     for (int i = 0; state && i < TS_JOB_WINDOW; i++)
@@ -154,6 +158,8 @@ static tilesim_status start(ts_arena *arena, const tilesim_graph *graph, const t
     (*state)->arena = arena;
     (*state)->options = options;
     TS_TRY(ts_request_make(arena, graph, arch, options, &(*state)->request, error));
+    ts_memo_init(&(*state)->memo);
+    (*state)->request.memo = &(*state)->memo;
     return rank(*state, error);
 }
 

@@ -1,35 +1,28 @@
 #include "study/what_if.h"
 
-#include "engine/search.h"
+#include "run/search.h"
 #include "study/pool.h"
 #include <stdlib.h>
+#include <string.h>
 
 /* Keys `first` to `last` change together. */
-static const struct change {
-    const char *name;
+typedef struct {
     ts_key first, last;
     double factor;
-} changes[] = {
-    {"sm.count", TS_KEY_SM_COUNT, TS_KEY_SM_COUNT, 2},
-    {"sm.issue_per_cycle", TS_KEY_SM_ISSUE, TS_KEY_SM_ISSUE, 2},
-    {"tensor.flops_per_cycle", TS_KEY_TENSOR_F64, TS_KEY_TENSOR_INT8, 2},
-    {"vector.fma_per_cycle", TS_KEY_VECTOR_FMA, TS_KEY_VECTOR_FMA, 2},
-    {"vector.sfu_per_cycle", TS_KEY_VECTOR_SFU, TS_KEY_VECTOR_SFU, 2},
-    {"shared.bandwidth", TS_KEY_SHARED_BANDWIDTH, TS_KEY_SHARED_BANDWIDTH, 2},
-    {"shared.size", TS_KEY_SHARED_SIZE, TS_KEY_SHARED_SIZE, 2},
-    {"port.bandwidth", TS_KEY_PORT_BANDWIDTH, TS_KEY_PORT_STORE_BANDWIDTH, 2},
-    {"fabric.bandwidth", TS_KEY_FABRIC_BANDWIDTH, TS_KEY_FABRIC_BANDWIDTH, 2},
-    {"l2.size", TS_KEY_L2_SIZE, TS_KEY_L2_SIZE, 2},
-    {"l2.bandwidth", TS_KEY_L2_BANDWIDTH, TS_KEY_L2_BANDWIDTH, 2},
-    {"dram.bandwidth", TS_KEY_DRAM_BANDWIDTH, TS_KEY_DRAM_BANDWIDTH, 2},
-    {"noc.bandwidth", TS_KEY_NOC_BANDWIDTH, TS_KEY_NOC_BANDWIDTH, 2},
-    {"nvlink.bandwidth", TS_KEY_NVLINK_BANDWIDTH, TS_KEY_NVLINK_BANDWIDTH, 2},
-    {"power.limit", TS_KEY_POWER_LIMIT, TS_KEY_POWER_LIMIT, 2},
-    {"tma.latency", TS_KEY_TMA_LATENCY, TS_KEY_TMA_LATENCY, 0.5},
-    {"l2.latency", TS_KEY_L2_LATENCY, TS_KEY_L2_LATENCY, 0.5},
-    {"dram.latency", TS_KEY_DRAM_LATENCY, TS_KEY_DRAM_LOADED_LATENCY, 0.5},
-    {"launch.start", TS_KEY_LAUNCH_START, TS_KEY_LAUNCH_START, 0.5},
+} change;
+
+/* What bounds a run without being a unit's rate. */
+static const change other_changes[] = {
+    {TS_KEY_SM_COUNT, TS_KEY_SM_COUNT, 2},
+    {TS_KEY_SHARED_SIZE, TS_KEY_SHARED_SIZE, 2},
+    {TS_KEY_L2_SIZE, TS_KEY_L2_SIZE, 2},
+    {TS_KEY_POWER_LIMIT, TS_KEY_POWER_LIMIT, 2},
+    {TS_KEY_TMA_LATENCY, TS_KEY_TMA_LATENCY, 0.5},
+    {TS_KEY_L2_LATENCY, TS_KEY_L2_LATENCY, 0.5},
+    {TS_KEY_DRAM_LATENCY, TS_KEY_DRAM_LOADED_LATENCY, 0.5},
+    {TS_KEY_LAUNCH_START, TS_KEY_LAUNCH_START, 0.5},
 };
+_Static_assert(TS_KEY_DRAM_LOADED_LATENCY == TS_KEY_DRAM_LATENCY + 1, "DRAM's latencies are halved together");
 
 typedef struct {
     ts_phrase label;
@@ -41,6 +34,8 @@ typedef struct {
 typedef struct {
     ts_arena arena;
     const tilesim_result *result;
+    const tilesim_options *options;
+    ts_memo memo;
     trial *trials;
     int count;
 } study;
@@ -51,6 +46,8 @@ static tilesim_status add_trial(study *state, ts_phrase label, tilesim_arch **ar
     const tilesim_result *result = state->result;
     trial added = {.label = label, .position = state->count};
     TS_TRY(ts_request_copy(&state->arena, &result->request, &added.request, arch, error));
+    added.request.memo = &state->memo;
+    added.request.cancel = state->options->cancel;
     for (int i = 0; i < result->graph->param_count; i++)
         if (result->graph->symbols[i].choice_count && !result->graph->symbols[i].value)
             added.request.params[i] = result->pass.params[i];
@@ -58,22 +55,27 @@ static tilesim_status add_trial(study *state, ts_phrase label, tilesim_arch **ar
     return TILESIM_OK;
 }
 
+static tilesim_status add_change(study *state, change each, tilesim_error **error) {
+    const char *name = ts_keys[each.first].name;
+    /* The keys of a table, such as the tensor cores' rate for each dtype, go by the table's name. */
+    const char *first_dot = strchr(name, '.'), *last_dot = strrchr(name, '.');
+    int length = (int)(first_dot == last_dot ? strlen(name) : (size_t)(last_dot - name));
+    tilesim_arch *arch;
+    TS_TRY(add_trial(state, ts_phrase_of("%.*s %s", length, name, each.factor > 1 ? "doubled" : "halved"), &arch, error));
+    for (int key = (int)each.first; key <= (int)each.last; key++)
+        arch->values[key].value *= each.factor;
+    return TILESIM_OK;
+}
+
 static tilesim_status add_resources(study *state, tilesim_error **error) {
     const tilesim_result *result = state->result;
-    for (const struct change *change = changes; change < changes + TS_COUNT(changes); change++) {
-        bool used = false;
-        for (int key = (int)change->first; key <= (int)change->last; key++)
-            used |= ts_usage_covers(&result->pass.usage, &result->arch, ts_keys[key].name) &&
-                    ts_arch_number(&result->arch, (ts_key)key);
-        tilesim_arch *arch;
-        if (!used)
-            continue;
-        TS_TRY(add_trial(
-            state, ts_phrase_of("%s %s", change->name, change->factor > 1 ? "doubled" : "halved"),
-            &arch, error));
-        for (int key = (int)change->first; key <= (int)change->last; key++)
-            arch->values[key].value *= change->factor;
-    }
+    for (int unit = 0; unit < TS_UNITS; unit++)
+        if (result->pass.total.busy_ticks[unit] > 0)
+            TS_TRY(add_change(state, (change){ts_units[unit].first_key, ts_units[unit].last_key, 2}, error));
+    for (const change *each = other_changes; each < other_changes + TS_COUNT(other_changes); each++)
+        if (ts_usage_covers(&result->pass.usage, &result->arch, ts_keys[each->first].name) &&
+            ts_arch_number(&result->arch, each->first) + ts_arch_number(&result->arch, each->last) > 0)
+            TS_TRY(add_change(state, *each, error));
     return TILESIM_OK;
 }
 
@@ -117,9 +119,10 @@ static tilesim_status add_neighbours(study *state, tilesim_error **error) {
 
 static tilesim_status run_trial(void *context, int64_t index, tilesim_error **error) {
     trial *each = &((study *)context)->trials[index];
-    return ts_run_time_us(&each->request, &each->time_us, NULL) == TILESIM_NO_MEMORY
-               ? TS_NO_MEMORY()
-               : TILESIM_OK;
+    tilesim_error *why = NULL;
+    tilesim_status status = ts_run_time_us(&each->request, &each->time_us, &why);
+    ts_error_pass(ts_is_fatal(status) ? error : NULL, why);
+    return ts_is_fatal(status) ? status : TILESIM_OK;
 }
 
 static int compare_trials(const void *left, const void *right) {
@@ -128,28 +131,28 @@ static int compare_trials(const void *left, const void *right) {
                                     : a->position - b->position;
 }
 
-static tilesim_status run_study(study *state, ts_doc rows, tilesim_error **error) {
+static tilesim_status run_study(study *state, ts_arena *arena, ts_what_if **what_ifs, int *count, tilesim_error **error) {
     TS_TRY(add_resources(state, error));
     TS_TRY(add_neighbours(state, error));
-    TS_TRY(ts_run_jobs(ts_options_or_defaults(NULL),
+    TS_TRY(ts_run_jobs(state->options,
                        &(ts_jobs){.count = state->count, .run = run_trial, .context = state},
                        error));
     if (state->count)
         qsort(state->trials, (size_t)state->count, sizeof *state->trials, compare_trials);
-    for (const trial *each = state->trials; each < TS_END(state->trials, state->count); each++) {
-        if (!each->time_us)
-            continue;
-        ts_doc row = ts_put_object(rows, NULL);
-        ts_put_text(row, "change", each->label.text);
-        ts_put_number(row, "time_us", each->time_us);
-        ts_put_number(row, "speedup", tilesim_result_time_us(state->result) / each->time_us);
-    }
+    TS_NEW(arena, *what_ifs, state->count);
+    *count = 0;
+    for (const trial *each = state->trials; each < TS_END(state->trials, state->count); each++)
+        if (each->time_us)
+            (*what_ifs)[(*count)++] = (ts_what_if){each->label, each->time_us};
     return TILESIM_OK;
 }
 
-tilesim_status ts_put_what_ifs(ts_doc rows, const tilesim_result *result, tilesim_error **error) {
-    study state = {.result = result};
-    tilesim_status status = run_study(&state, rows, error);
+tilesim_status ts_run_what_ifs(ts_arena *arena, const tilesim_result *result, const tilesim_options *options,
+                               ts_what_if **what_ifs, int *count, tilesim_error **error) {
+    study state = {.result = result, .options = options};
+    ts_memo_init(&state.memo);
+    tilesim_status status = run_study(&state, arena, what_ifs, count, error);
+    ts_memo_release(&state.memo);
     ts_arena_release(&state.arena);
     return status;
 }

@@ -2,11 +2,12 @@
 #ifndef TS_STUDY_WHAT_IF_H
 #define TS_STUDY_WHAT_IF_H
 
-#include "document/doc.h"
-#include "engine/run.h"
+#include "run/run.h"
 
-/* Adds a row for each main resource doubled, each latency halved and each neighbouring choice,
- * sorted by gain. */
-tilesim_status ts_put_what_ifs(ts_doc rows, const tilesim_result *result, tilesim_error **error);
+/* Runs it again with each unit that it uses doubled, each other main resource doubled, each latency
+ * halved and each neighbouring choice. Those that can run come back sorted by gain. `options` give the
+ * threads, and the way to cancel. */
+tilesim_status ts_run_what_ifs(ts_arena *arena, const tilesim_result *result, const tilesim_options *options,
+                               ts_what_if **what_ifs, int *count, tilesim_error **error);
 
 #endif

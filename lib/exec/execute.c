@@ -1,0 +1,137 @@
+/* One execution: booking the units that it needs. They work on it at the same time, so it ends when
+ * the last of them has served it, plus its latency. */
+#include "exec/state.h"
+
+static ts_lanes lanes_of(const ts_member *member) {
+    return (ts_lanes){member->first_lane, member->step->lanes};
+}
+
+static ts_ticks send_to_peer(ts_grid *grid, ts_member *member, const ts_node *node, double weight,
+                             ts_timing *timing) {
+    ts_device *device = grid->device;
+    const ts_machine *machine = device->machine;
+    int64_t peer = ts_eval(node->peer, member->frame, &grid->fault);
+    if (peer < 0 || peer >= grid->kernel->cluster_ctas) {
+        grid->misused = node;
+        grid->misused_value = peer;
+        return device->now;
+    }
+    double service = grid->plan.costs[member->step->node].ticks[TS_UNIT_NOC];
+    ts_noc_trip trip = ts_noc_send((ts_topology)machine->value[TS_KEY_NOC_TOPOLOGY],
+                                   &device->links[(member->slot->sms - device->sms) * TS_NOC_LINKS],
+                                   grid->kernel->cluster_ctas, member->program->rank, (int)peer,
+                                   device->now, ts_to_ticks(service));
+    if (!trip.hops)
+        return device->now;
+    ts_ticks latency = ts_to_ticks(machine->ticks[TS_KEY_NOC_LATENCY] +
+                                   (trip.hops - 1) * machine->ticks[TS_KEY_NOC_HOP_LATENCY]);
+    grid->meter.busy_ticks[TS_UNIT_NOC] += weight * service * trip.hops;
+    timing->working = TS_MAX(timing->working, ts_to_ticks(service) + latency);
+    return trip.served_at + latency;
+}
+
+ts_timing ts_execute_on_chip(ts_grid *grid, ts_member *member, double weight) {
+    const ts_step *step = member->step;
+    const ts_node *node = &grid->kernel->nodes[step->node];
+    ts_ticks now = grid->device->now, served_at = now + step->least, begun_at = now + step->issue;
+    for (const ts_charge *charge = step->charges;
+         charge < TS_END(step->charges, step->charge_count); charge++) {
+        ts_ticks at = charge->unit < TS_SUB_CORE_UNITS
+                          ? ts_book_lanes(grid->device, member->sm, charge->unit, lanes_of(member),
+                                          charge->ticks)
+                          : ts_book(&member->sm->free_at[charge->unit], now, charge->ticks);
+        served_at = TS_MAX(served_at, at);
+        /* A group can queue one asynchronous MMA behind the one that runs. */
+        if (charge->unit == TS_UNIT_TENSOR)
+            begun_at = at - charge->ticks;
+    }
+    if (member->slices_left > 1)
+        return (ts_timing){served_at, served_at, step->service};
+    ts_timing timing = {.working =
+                            step->asynchronous ? step->issue : step->service + step->latency};
+    if (node->peer) {
+        ts_ticks arrives_at = send_to_peer(grid, member, node, weight, &timing);
+        served_at = TS_MAX(served_at, arrives_at);
+    }
+    timing.done_at = served_at + step->latency;
+    timing.freed_at = step->asynchronous ? TS_MIN(begun_at, timing.done_at) : timing.done_at;
+    if (node->selector || member->program->member == 0)
+        grid->tallies[step->node].size +=
+            weight * (step->varies ? ts_useful_size(node, member->frame, &grid->fault) : step->size);
+    return timing;
+}
+
+static ts_arrival through_l2(ts_grid *grid, const ts_member *member, const ts_node *node,
+                             const ts_window *window, ts_transfer *transfer) {
+    ts_cache *l2 = &grid->device->l2;
+    ts_cache_access access;
+    int tensor = node->access->tensor;
+    ts_cache_access_begin(&access, tensor < 0 ? -1 : grid->first_view + tensor, node,
+                          member->slot->partition);
+    if (!node->access->remote && tensor < 0)
+        ts_cache_pass_through(l2, transfer->bytes, &access);
+    else if (!node->access->remote)
+        ts_cache_touch(l2, window, &access);
+    TS_EXPECT(grid, access.missed_bytes <= transfer->bytes, "no more is missed than is asked for");
+    transfer->missed_bytes = access.missed_bytes;
+    transfer->written_back_bytes = access.written_back_bytes;
+    transfer->merged_until = access.merged_until;
+    grid->meter.dirtied_bytes += access.dirtied_bytes;
+    ts_arrival arrival = ts_memory_transfer(grid->device, transfer, &grid->meter);
+    ts_cache_fill(l2, &access, arrival.filled_at);
+    return arrival;
+}
+
+static ts_arrival at_given_rates(ts_grid *grid, const ts_stop *stop, const ts_rates *rates,
+                                 ts_transfer *transfer) {
+    double sms = TS_MAX(stop->company * rates->crowding, 1);
+    transfer->company = (ts_company){
+        sms, sms * grid->script->place_count,
+        grid->started_at + ts_to_ticks(grid->device->machine->ticks[TS_KEY_LAUNCH_START])};
+    transfer->missed_bytes = transfer->bytes * rates->missed;
+    transfer->written_back_bytes = transfer->bytes * rates->written_back;
+    transfer->waiting_share = rates->waiting;
+    transfer->fetching_share = rates->waiting > rates->missed ? rates->missed / rates->waiting : 1;
+    return ts_memory_transfer(grid->device, transfer, &grid->meter);
+}
+
+ts_timing ts_execute_transfer(ts_grid *grid, ts_member *member, double weight) {
+    const ts_step *step = member->step;
+    const ts_node *node = &grid->kernel->nodes[step->node];
+    ts_window window;
+    ts_window_of(grid->kernel, node->access, step->part_offset, step->part_length, member->frame,
+                 &grid->fault, &window);
+    ts_ticks now = grid->device->now, issued_at = now + step->issue, filled_at = issued_at;
+    grid->first_access_at = TS_MIN(grid->first_access_at, now);
+    if (window.elements < step->filled_elements) {
+        double zeros_ticks =
+            ts_bytes_of(node->dtype, (double)(step->filled_elements - window.elements)) *
+            grid->device->machine->ticks_per_byte[TS_KEY_TMA_FILL];
+        filled_at += ts_book(&member->sm->free_at[TS_UNIT_TMA], now, ts_to_ticks(zeros_ticks)) - now;
+        grid->meter.busy_ticks[TS_UNIT_TMA] += weight * zeros_ticks;
+    }
+    if (!window.elements)
+        return (ts_timing){issued_at, filled_at, step->issue};
+
+    ts_transfer transfer = {.route = grid->plan.costs[step->node].route,
+                            .sm = member->sm,
+                            .rank = member->program->rank,
+                            .lanes = lanes_of(member),
+                            .company = {1, 1, 0},
+                            .weight = weight,
+                            .bytes = ts_bytes_of(node->dtype, (double)window.elements),
+                            .issued_at = filled_at,
+                            .waiting_share = 1,
+                            .fetching_share = 1};
+    const ts_stop *stop = member->levels[step->depth].stop;
+    ts_arrival arrival = stop ? at_given_rates(grid, stop, &stop->rates[step->node], &transfer)
+                              : through_l2(grid, member, node, &window, &transfer);
+    ts_tally *tally = &grid->tallies[step->node];
+    tally->size += weight * (double)window.elements;
+    tally->bytes += weight * transfer.bytes;
+    tally->missed_bytes += weight * transfer.missed_bytes;
+    if (step->asynchronous)
+        return (ts_timing){issued_at, arrival.done_at, step->issue};
+    double alone = transfer.bytes * transfer.route->port_ticks_per_byte + arrival.dram_latency_ticks;
+    return (ts_timing){arrival.done_at, arrival.done_at, ts_to_ticks(alone) + step->latency};
+}

@@ -1,0 +1,80 @@
+/* What a grid did, and the invariants that only a finished run can be held to. */
+#include "exec/state.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Sums of many floating-point numbers agree to about this. */
+#define ROUNDING 1e-6
+
+/* A place is done when its slowest program is, and memory drains after the last. */
+static double weighted_end_ticks(const ts_grid *grid) {
+    double most = 0;
+    ts_ticks idle_at = 0;
+    for (int i = 0; i < grid->place_count; i++)
+        idle_at = TS_MAX(idle_at, grid->places[i].idle_at);
+    for (const ts_place *place = grid->places; place < grid->places + grid->place_count; place++)
+        for (int i = 0; i < TS_MAX(grid->plan.program_count, 1); i++)
+            most = fmax(most, (double)place->idle_at + place->unrun_ticks[i]);
+    return most + (double)(grid->device->now - idle_at);
+}
+
+static void check_groups(ts_grid *grid) {
+    const ts_kernel *kernel = grid->kernel;
+    double ticks[TS_MAX_GROUPS] = {0};
+    for (int i = 0; i < kernel->node_count; i++)
+        for (int activity = 0; activity < TS_ACTIVITIES; activity++)
+            ticks[kernel->nodes[i].group] += grid->tallies[i].ticks[activity];
+    for (int group = 0; group < kernel->group_count; group++)
+        TS_EXPECT(grid,
+                  ticks[group] <=
+                      grid->resident_ticks * kernel->groups[group].members * (1 + ROUNDING),
+                  "a group works and waits for no longer than its CTAs are resident");
+}
+
+void ts_grid_outcome(ts_grid *grid, ts_outcome *outcome) {
+    const ts_machine *machine = grid->device->machine;
+    const ts_kernel *kernel = grid->kernel;
+    ts_ticks now = grid->device->now;
+    *outcome = (ts_outcome){
+        .start_ticks = (double)grid->started_at,
+        .ticks = (grid->script ? weighted_end_ticks(grid) : (double)now) - (double)grid->started_at,
+        .trigger_ticks = (double)(now - grid->triggered_at),
+        .prologue_ticks = (double)(TS_MIN(grid->first_access_at, now) - grid->started_at),
+        .simulated_executions = grid->simulated_executions,
+        .dram_write_bytes = grid->meter.written_back_bytes,
+        .resident_ticks = grid->resident_ticks,
+        .tallies = grid->tallies};
+    memcpy(outcome->busy_ticks, grid->meter.busy_ticks, sizeof outcome->busy_ticks);
+    /* Each execution on chip books the same, so those need no meter. */
+    for (int i = 0; i < kernel->node_count; i++)
+        if (!kernel->nodes[i].access)
+            ts_add_busy_ticks(machine, &grid->plan.costs[i], &grid->tallies[i], outcome->busy_ticks);
+    ts_mean_busy_ticks(machine, outcome->busy_ticks);
+    ts_account_totals(kernel, grid->plan.costs, outcome);
+    ts_account_energy(machine, kernel, outcome);
+    if (!grid->script)
+        check_groups(grid);
+}
+
+const char *ts_check_device(const ts_device *device, const ts_batch *batch,
+                            const ts_batch_outcome *outcome, double dirtied_bytes) {
+    for (const ts_sm *sm = device->sms; sm < device->sms + device->sm_count; sm++)
+        if (memcmp(&sm->held, &(ts_resources){{0}}, sizeof sm->held) != 0)
+            return "an SM gets back all that its CTAs held";
+    if (batch->submissions->script)
+        return NULL;
+    double busy_ticks[TS_UNITS] = {0}, written_back_bytes = 0;
+    for (const ts_outcome *each = outcome->outcomes; each < outcome->outcomes + batch->count;
+         each++) {
+        written_back_bytes += each->dram_write_bytes;
+        for (int unit = 0; unit < TS_UNITS; unit++)
+            if ((busy_ticks[unit] += each->busy_ticks[unit]) > (double)device->now * (1 + ROUNDING))
+                return "no unit is busy for longer than the run takes";
+    }
+    dirtied_bytes += batch->cached ? ts_contents_dirty_bytes(batch->cached) : 0;
+    if (fabs(dirtied_bytes - written_back_bytes - ts_cache_dirty_bytes(&device->l2)) >
+        ROUNDING * dirtied_bytes + 1)
+        return "each byte that is written is in L2 or has gone to DRAM";
+    return NULL;
+}

@@ -1,0 +1,194 @@
+#include "graph/streams.h"
+
+/* An edge between two streams, with its tail's last kernels in each of the latest iterations. */
+typedef struct ts_crossing {
+    const ts_edge_syntax *edge;
+    int loop;
+    int64_t distance;
+    struct {
+        int64_t pass;
+        ts_predecessors last;
+    } * ring;
+} crossing;
+
+static const char *stream_name(const tilesim_graph *graph, int node) {
+    const char *name = graph->nodes[node].extras->stream;
+    return name ? name : "";
+}
+
+/* `before` is, for each node on a named stream, the one before it there, or -1. */
+static tilesim_status number_streams(ts_streams *streams, int *before, tilesim_error **error) {
+    const tilesim_graph *graph = streams->graph;
+    TS_NEW(streams->arena, streams->stream_of, graph->node_count);
+    for (int node = 0; node < graph->node_count; node++) {
+        int last = node - 1;
+        while (last >= 0 && !ts_equal(stream_name(graph, last), stream_name(graph, node)))
+            last--;
+        streams->stream_of[node] = last < 0 ? streams->count++ : streams->stream_of[last];
+        before[node] = graph->nodes[node].extras->stream ? last : -1;
+    }
+    return TILESIM_OK;
+}
+
+/* One that `node` waits for and that is not placed. Edges are preferred to the stream's order. */
+static int awaited_by(const tilesim_graph *graph, const int *before, const int *unmet, int node,
+                      bool *by_edge) {
+    *by_edge = true;
+    for (const ts_edge_syntax *edge = graph->edges; edge < TS_END(graph->edges, graph->edge_count);
+         edge++)
+        if (edge->head == node && !edge->distance && unmet[edge->tail] > 0)
+            return edge->tail;
+    *by_edge = false;
+    return before[node];
+}
+
+static tilesim_status report_cycle(const tilesim_graph *graph, const int *before, const int *unmet,
+                                   tilesim_error **error) {
+    int first = 0, stuck = -1;
+    bool by_edge;
+    while (unmet[first] <= 0)
+        first++;
+    for (int i = 0; i < graph->node_count; i++)
+        first = awaited_by(graph, before, unmet, first, &by_edge);
+    ts_text waits = {0};
+    int node = first;
+    do {
+        int next = awaited_by(graph, before, unmet, node, &by_edge);
+        ts_printf(&waits, "\n  '%s' (line %d) %s '%s' (line %d)", graph->nodes[node].name,
+                  graph->nodes[node].where.line, by_edge ? "waits for" : "is queued behind",
+                  graph->nodes[next].name, graph->nodes[next].where.line);
+        stuck = by_edge ? stuck : node;
+        node = next;
+    } while (node != first);
+    tilesim_status status =
+        stuck < 0 ? TS_BAD(graph->edges->where,
+                           "dependency cycle among the launches; remove an edge%s",
+                           ts_text_string(&waits))
+                  : TS_BAD(graph->nodes[stuck].where,
+                           "deadlock: the stream %s waits for itself, since it runs its launches in "
+                           "file order; reorder them, move one to another stream, or remove an edge%s",
+                           stream_name(graph, stuck), ts_text_string(&waits));
+    ts_text_release(&waits);
+    return status;
+}
+
+/* File order, except that each launch follows its tails. A named stream keeps to file order. */
+static tilesim_status order_launches(ts_streams *streams, const int *before,
+                                     tilesim_error **error) {
+    const tilesim_graph *graph = streams->graph;
+    const ts_edge_syntax *edges_end = TS_END(graph->edges, graph->edge_count);
+    int *unmet;
+    TS_NEW(streams->arena, unmet, graph->node_count);
+    TS_NEW(streams->arena, streams->order, graph->node_count);
+    for (int node = 0; node < graph->node_count; node++)
+        unmet[node] = before[node] >= 0;
+    for (const ts_edge_syntax *edge = graph->edges; edge < edges_end; edge++)
+        unmet[edge->head] += !edge->distance;
+    for (int placed = 0; placed < graph->node_count; placed++) {
+        int next = 0;
+        while (next < graph->node_count && unmet[next])
+            next++;
+        if (next == graph->node_count)
+            return report_cycle(graph, before, unmet, error);
+        streams->order[placed] = next;
+        unmet[next] = -1;
+        for (int node = next + 1; node < graph->node_count; node++)
+            unmet[node] -= before[node] == next;
+        for (const ts_edge_syntax *edge = graph->edges; edge < edges_end; edge++)
+            unmet[edge->head] -= edge->tail == next && !edge->distance;
+    }
+    return TILESIM_OK;
+}
+
+static tilesim_status find_crossings(ts_streams *streams, ts_scope *scope, tilesim_error **error) {
+    const tilesim_graph *graph = streams->graph;
+    for (const ts_edge_syntax *edge = graph->edges; edge < TS_END(graph->edges, graph->edge_count);
+         edge++) {
+        if (streams->stream_of[edge->tail] == streams->stream_of[edge->head])
+            continue;
+        crossing added = {.edge = edge,
+                          .loop = ts_graph_common_loop(graph, graph->nodes[edge->tail].loop,
+                                                       graph->nodes[edge->head].loop)};
+        scope->loop = 0;
+        TS_TRY(ts_scope_integer(scope, edge->distance, "distance", 1, TS_MAX_DISTANCE,
+                                &added.distance, error));
+        TS_NEW(streams->arena, added.ring, added.distance + 1);
+        TS_PUSH(streams->arena, streams->crossings, streams->crossing_count, added);
+    }
+    return TILESIM_OK;
+}
+
+tilesim_status ts_streams_init(ts_streams *streams, ts_arena *arena, ts_scope *scope,
+                               ts_predecessors after, tilesim_error **error) {
+    const tilesim_graph *graph = scope->graph;
+    int *before;
+    *streams = (ts_streams){.arena = arena, .graph = graph};
+    if (graph->node_count > TS_MAX_LOOPS || graph->edge_count > 4 * TS_MAX_LOOPS)
+        return TS_BAD(graph->loops[0].where,
+                      "over the limit of %d launch nodes in one file; use loops", TS_MAX_LOOPS);
+    TS_NEW(arena, before, graph->node_count);
+    TS_TRY(number_streams(streams, before, error));
+    TS_TRY(order_launches(streams, before, error));
+    TS_NEW(arena, streams->passes, graph->loop_count);
+    TS_NEW(arena, streams->lasts, streams->count + 1);
+    for (int i = 0; i <= streams->count; i++)
+        streams->lasts[i] = after;
+    return find_crossings(streams, scope, error);
+}
+
+/* `edge` is NULL for those that are waited for as they stand. */
+static tilesim_status add_predecessors(ts_arena *arena, ts_predecessors *set, ts_predecessors more,
+                                       const ts_edge_syntax *edge, tilesim_error **error) {
+    ts_predecessor *items;
+    int count = 0;
+    TS_NEW(arena, items, set->count + more.count);
+    for (; count < set->count; count++)
+        items[count] = set->items[count];
+    for (int i = 0; i < more.count; i++) {
+        ts_predecessor added = more.items[i];
+        added.in_stream &= !edge;
+        added.on_issue |= edge && edge->on_issue;
+        int at = 0;
+        while (at < count && items[at].launch != added.launch)
+            at++;
+        if (at == count)
+            items[count++] = added;
+        items[at].in_stream |= added.in_stream;
+        items[at].on_issue &= added.on_issue;
+    }
+    *set = (ts_predecessors){items, count};
+    return TILESIM_OK;
+}
+
+tilesim_status ts_streams_before(const ts_streams *streams, int node, ts_predecessors *after,
+                                 tilesim_error **error) {
+    *after = streams->lasts[streams->stream_of[node]];
+    for (const crossing *each = streams->crossings;
+         each < TS_END(streams->crossings, streams->crossing_count); each++) {
+        int64_t pass = streams->passes[each->loop] - each->distance,
+                at = TS_MAX(pass, 0) % (each->distance + 1);
+        if (each->edge->head == node && each->ring[at].pass == pass)
+            TS_TRY(add_predecessors(streams->arena, after, each->ring[at].last, each->edge, error));
+    }
+    return TILESIM_OK;
+}
+
+void ts_streams_after(ts_streams *streams, int node, ts_predecessors last) {
+    streams->lasts[streams->stream_of[node]] = last;
+    for (const crossing *each = streams->crossings;
+         each < TS_END(streams->crossings, streams->crossing_count); each++) {
+        int64_t pass = streams->passes[each->loop], at = pass % (each->distance + 1);
+        if (each->edge->tail != node)
+            continue;
+        each->ring[at].pass = pass;
+        each->ring[at].last = last;
+    }
+}
+
+tilesim_status ts_streams_join(const ts_streams *streams, ts_predecessors *last,
+                               tilesim_error **error) {
+    *last = streams->lasts[0];
+    for (int i = 1; i < streams->count; i++)
+        TS_TRY(add_predecessors(streams->arena, last, streams->lasts[i], NULL, error));
+    return TILESIM_OK;
+}

@@ -1,0 +1,57 @@
+#include "reduce/bound.h"
+
+#include <math.h>
+
+enum { ROUGH_SAMPLES = 4 };
+
+/* How far the busiest SM is above the mean, if all CTAs and all passes of a persistent loop take
+ * alike. `*certain` says whether they do. */
+static double imbalance(const ts_machine *machine, const ts_kernel *kernel,
+                        const ts_node_work *work, bool *certain) {
+    int places = ts_places_of(kernel);
+    double clusters = (double)kernel->ctas / kernel->cluster_ctas,
+           most = ts_most_executions(kernel) - (double)kernel->ctas, all = 0;
+    for (int i = 0; i < kernel->node_count; i++)
+        all += work[i].executions;
+    double waves = ceil(clusters / places) * machine->sms / (double)kernel->ctas;
+    bool bounds_are_tight = true;
+    *certain = all == most;
+    for (int i = 1; i < kernel->loop_count; i++) {
+        *certain &= !kernel->loops[i].take;
+        bounds_are_tight &=
+            !kernel->loops[i].take && (double)kernel->loops[i].bound->range.high -
+                                              (double)kernel->loops[i].bound->range.low <=
+                                          1;
+    }
+    return bounds_are_tight && all > 0.5 * most
+               ? waves * most / all
+               : machine->sms / fmin((double)kernel->ctas, machine->sms);
+}
+
+tilesim_status ts_bound_kernel(ts_arena *arena, const ts_machine *machine, const ts_kernel *kernel,
+                               bool roughly, ts_bound *bound, tilesim_error **error) {
+    ts_node_work *work;
+    ts_cost *costs;
+    ts_outcome outcome = {0};
+    bool is_exact = true, certain;
+    TS_TRY(roughly ? ts_estimate_work(arena, kernel, ROUGH_SAMPLES, &work, &is_exact, error)
+                   : ts_count_work(arena, kernel, &work, error));
+    TS_TRY(ts_account_work(arena, machine, kernel, work, &costs, &outcome, error));
+    double uneven = imbalance(machine, kernel, work, &certain);
+    double spread = machine->sms / fmin((double)kernel->ctas, machine->sms), least = 0, likely = 0,
+           sum = 0;
+    for (int unit = 0; unit < TS_UNITS; unit++) {
+        /* Only the arithmetic units see the same work in a clipped tile as in a whole one. */
+        bool same_in_all = certain && unit != TS_UNIT_ISSUE && unit < TS_SUB_CORE_UNITS;
+        least = fmax(least, outcome.busy_ticks[unit] * (unit >= TS_SM_UNITS ? 1
+                                                        : same_in_all       ? uneven
+                                                                            : spread));
+        double guess = outcome.busy_ticks[unit] * (unit >= TS_SM_UNITS ? 1 : uneven);
+        likely = fmax(likely, guess);
+        sum += guess;
+    }
+    bound->least_ticks = machine->ticks[TS_KEY_LAUNCH_START] + least;
+    /* Units overlap well but not perfectly, which also breaks ties towards less traffic. */
+    bound->likely_ticks = machine->ticks[TS_KEY_LAUNCH_START] + likely + 0.1 * (sum - likely);
+    return TILESIM_OK;
+}

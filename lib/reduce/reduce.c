@@ -1,0 +1,226 @@
+/* A sample from start to end: count the work, find its traffic, write a script, run it, and scale the
+ * outcome back. The count knows what the sample may have missed, so a sample that disagrees with it
+ * is taken again, four times as large, up to the whole kernel. */
+#include "reduce/reduce.h"
+
+#include "base/knob.h"
+#include "model/dram.h"
+#include "reduce/schedule.h"
+#include "reduce/script.h"
+#include <math.h>
+#include <string.h>
+#include <stdio.h>
+
+const ts_effort ts_usual_effort = {.whole_executions = 4000,
+                                   .executions = 3000,
+                                   .least_waves = 4,
+                                   .least_trips = 16,
+                                   .ctas = 1200,
+                                   .counted = 32};
+const ts_effort ts_quick_effort = {.whole_executions = 300,
+                                   .executions = 200,
+                                   .least_waves = 3,
+                                   .least_trips = 4,
+                                   .ctas = 264,
+                                   .counted = 4};
+
+enum { GROWTH = 4, MOST_SAMPLED = 30000000 };
+
+/* The share of the work that a sample may put on the wrong nodes. */
+#define TOLERATED_MISMATCH 0.03
+/* The share by which its time may fall short of a unit's work. */
+#define TOLERATED_SHORTFALL 0.03
+
+static tilesim_status refuse(const ts_kernel *kernel, double visits, const char *remedy,
+                             tilesim_error **error) {
+    return TS_BAD(kernel->graph->loops[0].where,
+                  "%.3g node executions are over the limit of 4e9 that can be simulated one by one; %s",
+                  visits, remedy);
+}
+
+static tilesim_status run_in_full(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
+                                  const char *remedy, ts_batch_outcome *outcome,
+                                  tilesim_error **error) {
+    double visits = 0;
+    for (int i = 0; i < batch->count; i++) {
+        const ts_kernel *kernel = batch->submissions[i].kernel;
+        double own = ts_most_executions(kernel);
+        if (visits + own > (double)TS_MAX_EXECUTIONS) {
+            ts_node_work *work;
+            TS_TRY(ts_count_work(scratch, kernel, &work, error));
+            own = ts_visits_of(kernel, work);
+        }
+        if ((visits += own) > (double)TS_MAX_EXECUTIONS)
+            return refuse(kernel, visits, remedy, error);
+    }
+    return ts_simulate(arena, batch, outcome, error);
+}
+
+/* The share of the counted work that the sample has on other nodes. */
+static double mismatch_of(const ts_traffic_problem *problem, const ts_cost *costs,
+                          const ts_tally *tallies) {
+    const ts_kernel *kernel = problem->kernel;
+    double counted = 0, sampled = 0, mismatch = 0;
+    for (int pass = 0; pass < 2; pass++)
+        for (int i = 0; i < kernel->node_count; i++) {
+            double load = TS_TICKS_PER_CYCLE + ts_node_load_ticks(problem->machine, kernel, costs, i, NULL);
+            double own_counted = load * problem->work[i].executions,
+                   own_sampled = load * tallies[i].executions / ts_node_members(kernel, &kernel->nodes[i]);
+            if (pass == 0) {
+                counted += own_counted;
+                sampled += own_sampled;
+            } else if (counted > 0) {
+                mismatch += sampled > 0 ? fabs(own_counted / counted - own_sampled / sampled) / 2 : 1;
+            }
+        }
+    return mismatch;
+}
+
+/* Members are weighted step by step, and their CTAs as wholes, so a group may come out longer. */
+static void cover_groups(const ts_kernel *kernel, ts_outcome *outcome) {
+    double ticks[TS_MAX_GROUPS] = {0};
+    for (int i = 0; i < kernel->node_count; i++)
+        for (int activity = 0; activity < TS_ACTIVITIES; activity++)
+            ticks[kernel->nodes[i].group] += outcome->tallies[i].ticks[activity];
+    for (int group = 0; group < kernel->group_count; group++)
+        if (ticks[group] > 0)
+            outcome->resident_ticks =
+                fmax(outcome->resident_ticks, ticks[group] / kernel->groups[group].members);
+}
+
+/* Puts the whole kernel's work in place of the sample's, and adds the difference to the units. */
+static void scale_back(const ts_traffic_problem *problem, const ts_cost *costs,
+                       const ts_traffic *traffic, ts_outcome *outcome) {
+    const ts_kernel *kernel = problem->kernel;
+    double more_ticks[TS_UNITS] = {0}, written_back_bytes = 0;
+    for (int i = 0; i < kernel->node_count; i++) {
+        const ts_node *node = &kernel->nodes[i];
+        const ts_node_work *work = &problem->work[i];
+        ts_tally *tally = &outcome->tallies[i], sampled = *tally;
+        int members = ts_node_members(kernel, node);
+        /* The schedule has seen more tasks than an estimate of the count has. */
+        if (problem->work_is_exact)
+            tally->executions = work->executions * members;
+        if (work->executions > 0)
+            tally->size = work->size / work->executions * tally->executions / members /
+                          ts_node_multicast(kernel, node);
+        tally->bytes = traffic->totals[i].asked;
+        tally->missed_bytes = traffic->totals[i].missed;
+        written_back_bytes += traffic->totals[i].written_back;
+        ts_tally more = {.executions = tally->executions - sampled.executions,
+                         .bytes = tally->bytes - sampled.bytes,
+                         .missed_bytes = tally->missed_bytes - sampled.missed_bytes};
+        ts_add_busy_ticks(problem->machine, &costs[i], &more, more_ticks);
+    }
+    more_ticks[TS_UNIT_DRAM] +=
+        (written_back_bytes - outcome->dram_write_bytes) * ts_dram_make(problem->machine).write_ticks;
+    outcome->dram_write_bytes = written_back_bytes;
+    ts_mean_busy_ticks(problem->machine, more_ticks);
+    for (int unit = 0; unit < TS_UNITS; unit++)
+        outcome->busy_ticks[unit] = fmax(outcome->busy_ticks[unit] + more_ticks[unit], 0);
+    outcome->is_estimated = !problem->work_is_exact;
+    cover_groups(kernel, outcome);
+    ts_account_totals(kernel, costs, outcome);
+    ts_account_energy(problem->machine, kernel, outcome);
+}
+
+/* `*holds` is false if the sample proved unlike the rest of the kernel. */
+static tilesim_status try_sample(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
+                                 const ts_traffic_problem *problem, ts_panels *panels,
+                                 const ts_effort *effort, ts_batch_outcome *outcome, bool *holds,
+                                 tilesim_error **error) {
+    ts_cost *costs;
+    ts_traffic traffic;
+    ts_script script;
+    TS_TRY(ts_costs_of(scratch, batch->machine, problem->kernel, &costs, error));
+    TS_TRY(ts_find_traffic(scratch, problem, panels, effort->ctas, &traffic, error));
+    TS_TRY(ts_write_script(scratch, problem, costs, panels, &traffic, effort,
+                           batch->observer ? batch->observer->sm : -1, &script, error));
+    ts_submission scripted = *batch->submissions;
+    ts_batch sample = *batch;
+    scripted.script = &script;
+    sample.submissions = &scripted;
+    sample.cached = NULL;
+    TS_TRY(ts_simulate(arena, &sample, outcome, error));
+    ts_outcome *own = outcome->outcomes;
+    /* An estimate of the count is itself a sample, and is given that much more room. */
+    double doubt = problem->work_is_exact ? 0 : 1 / effort->counted, busiest = 0;
+    *holds = mismatch_of(problem, costs, own->tallies) <= TOLERATED_MISMATCH + doubt;
+    double mm = mismatch_of(problem, costs, own->tallies);
+    scale_back(problem, costs, &traffic, own);
+    outcome->cached = traffic.cached;
+    for (int unit = 0; unit < TS_UNITS; unit++)
+        busiest = fmax(busiest, own->busy_ticks[unit]);
+    *holds &= busiest <= own->ticks * (1 + TOLERATED_SHORTFALL + doubt);
+    if (KNOB(debug, 0)) {
+        fprintf(stderr, "%s effort %g tasks %ld wave %ld even %d exact %d scat %d places %d slots %d stops %d sim %g mismatch %.3f busy %.3f rounds %d cycles %.0f%s\n", problem->kernel->graph->name, effort->executions, panels->tasks->count, panels->tasks->wave, panels->tasks->are_even, problem->work_is_exact, panels->has_scattered, script.place_count, script.itinerary_count, script.itineraries->stop_count, own->simulated_executions, mm, busiest / own->ticks, traffic.round_count, own->ticks / 1024, *holds ? "" : " RETRY");
+    }
+    own->ticks = fmax(own->ticks, busiest);
+    return TILESIM_OK;
+}
+
+static tilesim_status sample(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
+                             ts_effort effort, ts_batch_outcome *outcome, tilesim_error **error) {
+    const ts_kernel *kernel = batch->submissions->kernel;
+    ts_traffic_problem problem = {.machine = batch->machine,
+                                  .kernel = kernel,
+                                  .memories = batch->submissions->memories,
+                                  .cached = batch->cached};
+    ts_tasks tasks;
+    ts_panels panels;
+    TS_TRY(ts_tasks_find(scratch, kernel, &tasks, error));
+    if (tasks.count)
+        TS_TRY(ts_panels_init(scratch, &panels, &tasks, batch->machine->value[TS_KEY_L2_SIZE], error));
+    for (; tasks.count && effort.executions < MOST_SAMPLED; effort.executions *= GROWTH) {
+        ts_node_work *work;
+        bool holds;
+        TS_TRY(ts_estimate_work(scratch, kernel, effort.counted, &work, &problem.work_is_exact, error));
+        problem.work = work;
+        double visits = ts_visits_of(kernel, work);
+        if (visits <= fmax(effort.whole_executions, effort.executions) || visits > 0x1p62)
+            break;
+        TS_TRY(try_sample(arena, scratch, batch, &problem, &panels, &effort, outcome, &holds, error));
+        if (holds)
+            return TILESIM_OK;
+        effort.counted *= 2;
+    }
+    return run_in_full(arena, scratch, batch, "no steady state appears, so use smaller sizes", outcome, error);
+}
+
+tilesim_status ts_simulate_sample(ts_arena *arena, const ts_batch *batch, const ts_effort *effort,
+                                  ts_batch_outcome *outcome, tilesim_error **error) {
+    ts_arena scratch = {0};
+    ts_effort tuned = effort ? *effort : ts_usual_effort;
+    if (effort == &ts_usual_effort)
+        tuned = (ts_effort){KNOB(whole, 4000), KNOB(execs, 3000), KNOB(waves, 4), KNOB(trips, 16), KNOB(ctas, 1200), KNOB(counted, 32)};
+    if (effort == &ts_quick_effort)
+        tuned = (ts_effort){KNOB(qwhole, 300), KNOB(qexecs, 200), KNOB(qwaves, 3), KNOB(qtrips, 4), KNOB(qctas, 264), KNOB(qcounted, 4)};
+    effort = effort ? &tuned : NULL;
+    tilesim_status status =
+        effort && batch->count == 1 &&
+                ts_most_executions(batch->submissions->kernel) > effort->whole_executions
+            ? sample(arena, &scratch, batch, *effort, outcome, error)
+            : run_in_full(arena, &scratch, batch,
+                          effort ? "launches that overlap are not sampled, so use smaller sizes or one stream"
+                                 : "leave out --exact",
+                          outcome, error);
+    ts_arena_release(&scratch);
+    return status;
+}
+
+tilesim_status ts_recount(ts_arena *arena, const ts_machine *machine, const ts_kernel *kernel,
+                          ts_outcome *outcome, tilesim_error **error) {
+    ts_node_work *work;
+    ts_cost *costs;
+    ts_tally *tallies;
+    TS_TRY(ts_count_work(arena, kernel, &work, error));
+    TS_TRY(ts_costs_of(arena, machine, kernel, &costs, error));
+    TS_NEW(arena, tallies, kernel->node_count);
+    outcome->tallies = memcpy(tallies, outcome->tallies, (size_t)kernel->node_count * sizeof *tallies);
+    outcome->is_estimated = false;
+    ts_tally_work(kernel, work, tallies);
+    for (int i = 0; i < kernel->node_count; i++)
+        tallies[i].missed_bytes = fmin(tallies[i].missed_bytes, tallies[i].bytes);
+    ts_account_totals(kernel, costs, outcome);
+    return TILESIM_OK;
+}

@@ -1,0 +1,238 @@
+/* Sampling in space, and then in time. Places are put in classes by when they finish, and one place
+ * runs for each class: for the last to finish, the very last, since the kernel ends with it. Each of
+ * its slots runs its first and last tasks, which fill and drain the GPU, and a few in between that
+ * are weighted to stand for the rest. */
+#include "reduce/schedule.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+    int place;
+    double finish;
+} ranked_place;
+
+typedef struct {
+    ts_arena *arena;
+    ts_tasks *tasks;
+    ts_schedule_size size;
+    ts_timetable timetable; /* with no bookings if the tasks are even: each is 1 long */
+    ts_script *script;
+    ts_schedule *schedule;
+    const ranked_place *members; /* of the class at hand */
+    int member_count, place;
+    double first_finish; /* of any of its slots */
+    /* The slot at hand. */
+    ts_itinerary *itinerary;
+    ts_stop *stops;
+    double now;
+} scheduler;
+
+static double busy_length(const scheduler *state, int place, double from, double to) {
+    double length = 0;
+    for (int64_t slot = place; slot < state->tasks->wave; slot += state->tasks->places)
+        length += fmax(fmin(state->timetable.finish[slot], to) - from, 0);
+    return length;
+}
+
+/* How many of the class's places are as busy as its own, between these times. */
+static double company_of(const scheduler *state, double from, double to) {
+    if (to <= state->first_finish && state->tasks->wave % state->tasks->places == 0)
+        return state->member_count;
+    double all = 0, own = busy_length(state, state->place, from, to);
+    for (int i = 0; i < state->member_count; i++)
+        all += busy_length(state, state->members[i].place, from, to);
+    return own > 0 ? all / own : 1;
+}
+
+static tilesim_status add_stop(scheduler *state, ts_representative chosen, double length,
+                               double weight, tilesim_error **error) {
+    double from = state->now;
+    state->now += length * weight;
+    chosen.stop = &state->stops[state->itinerary->stop_count++];
+    *chosen.stop = (ts_stop){.index = ts_task_index(state->tasks, chosen.task),
+                             .weight = weight,
+                             .company = company_of(state, from, state->now)};
+    TS_PUSH(state->arena, state->schedule->representatives, state->schedule->count, chosen);
+    return TILESIM_OK;
+}
+
+static ts_representative with_its_wave(const ts_tasks *tasks, int64_t task) {
+    int64_t first = task - task % tasks->wave;
+    return (ts_representative){NULL, task, first, first + tasks->wave};
+}
+
+/* Of `count` tasks in a row, which are left out: as for a loop, but with one gap. */
+static ts_stretch stretch_of(const scheduler *state, int64_t count) {
+    int64_t period = state->size.period, kept = state->size.waves;
+    int64_t skip = count > kept ? (count - kept) / period * period : 0;
+    if (!skip)
+        return (ts_stretch){INT64_MAX, INT64_MAX, 0, 1};
+    kept = count - skip;
+    int64_t head = TS_MAX(kept / 4, period), tail = TS_MAX(kept / 8, 1),
+            length = TS_MAX((kept - head - tail) / period, 1) * period;
+    return (ts_stretch){head, head + length, skip, 1 + (double)skip / (double)length};
+}
+
+static tilesim_status plan_even_slot(scheduler *state, int slot, tilesim_error **error) {
+    const ts_tasks *tasks = state->tasks;
+    int64_t count = tasks->count / tasks->wave + (slot < tasks->count % tasks->wave);
+    /* All slots skip alike, so that they stay in step. */
+    int64_t turns_end = state->place + (tasks->wave - 1 - state->place) / tasks->places * tasks->places;
+    ts_stretch stretch =
+        stretch_of(state, tasks->count / tasks->wave + (turns_end < tasks->count % tasks->wave));
+    TS_NEW(state->arena, state->stops, count - stretch.skip);
+    for (int64_t step = 0; step < count - stretch.skip; step++) {
+        bool weighs = step >= stretch.first && step < stretch.end;
+        int64_t wave = step + (step >= stretch.end ? stretch.skip : 0);
+        ts_representative chosen = with_its_wave(tasks, wave * tasks->wave + slot);
+        if (weighs) {
+            chosen.first_task = (int64_t)(state->now * (double)tasks->wave);
+            chosen.end_task = (int64_t)((state->now + stretch.weight) * (double)tasks->wave);
+        }
+        TS_TRY(add_stop(state, chosen, 1, weighs ? stretch.weight : 1, error));
+    }
+    return TILESIM_OK;
+}
+
+static int compare_bookings(const void *left, const void *right) {
+    const ts_booking *a = left, *b = right;
+    return a->length != b->length ? (a->length < b->length) - (a->length > b->length)
+                                  : (a->task > b->task) - (a->task < b->task);
+}
+
+static double tasks_in(const scheduler *state, const ts_booking *booking) {
+    return booking->slot < 0 ? state->timetable.unlisted_tasks : 1;
+}
+
+/* Sorts the bookings by length, cuts them into strata of equal time, and lets the one nearest to
+ * each stratum's mean stand for it. */
+static tilesim_status add_strata(scheduler *state, ts_booking *bookings, int count, int64_t strata,
+                                 ts_representative chosen, tilesim_error **error) {
+    double left = 0, all_tasks = 0;
+    qsort(bookings, (size_t)count, sizeof *bookings, compare_bookings);
+    for (int i = 0; i < count; i++) {
+        left += tasks_in(state, &bookings[i]) * bookings[i].length;
+        all_tasks += tasks_in(state, &bookings[i]);
+    }
+    strata = (int64_t)fmax(fmin((double)strata, all_tasks / 2), 1);
+    for (int first = 0, end; first < count; first = end, strata--) {
+        double length = 0, tasks = 0;
+        for (end = first; end < count && (strata == 1 || end == first || length < 0.99 * left / (double)strata); end++) {
+            length += tasks_in(state, &bookings[end]) * bookings[end].length;
+            tasks += tasks_in(state, &bookings[end]);
+        }
+        const ts_booking *nearest = &bookings[first];
+        for (int i = first; i < end; i++)
+            if (fabs(bookings[i].length - length / tasks) < fabs(nearest->length - length / tasks))
+                nearest = &bookings[i];
+        chosen.task = nearest->task;
+        left -= length;
+        TS_TRY(add_stop(state, chosen, nearest->length, length / nearest->length, error));
+    }
+    return TILESIM_OK;
+}
+
+static tilesim_status plan_ragged_slot(scheduler *state, int slot, tilesim_error **error) {
+    const ts_timetable *timetable = &state->timetable;
+    const ts_tasks *tasks = state->tasks;
+    ts_booking *own = NULL;
+    int count = 0;
+    for (int i = 0; i < timetable->count; i++)
+        if (timetable->bookings[i].slot == slot || timetable->bookings[i].slot < 0) {
+            TS_PUSH(state->arena, own, count, timetable->bookings[i]);
+            /* A cluster can only run its own iterations. */
+            if (tasks->is_dealt)
+                own[count - 1].task += slot - own[count - 1].task % tasks->wave;
+        }
+    int64_t waves = state->size.waves;
+    bool is_cut = timetable->unlisted_tasks > 0 || count > waves;
+    int tail = is_cut && own[count - 1].slot >= 0;
+    TS_NEW(state->arena, state->stops, is_cut ? waves : count);
+    for (int i = 0; i < count; i++) {
+        if (is_cut && i == 1) {
+            ts_representative between = {.first_task = tasks->wave,
+                                         .end_task = TS_MAX(own[count - 1].task, 2 * tasks->wave)};
+            TS_TRY(add_strata(state, own + 1, count - 1 - tail, waves - 2, between, error));
+            i = count - tail - 1;
+        } else {
+            TS_TRY(add_stop(state, with_its_wave(tasks, own[i].task), own[i].length, 1, error));
+        }
+    }
+    return TILESIM_OK;
+}
+
+static tilesim_status plan_class(scheduler *state, tilesim_error **error) {
+    const ts_tasks *tasks = state->tasks;
+    ts_script *script = state->script;
+    state->first_finish = INFINITY;
+    for (int i = 0; i < state->member_count; i++)
+        for (int64_t slot = state->members[i].place; slot < tasks->wave; slot += tasks->places)
+            state->first_finish = fmin(state->first_finish, state->timetable.finish[slot]);
+    for (int slot = state->place; slot < tasks->wave; slot += tasks->places) {
+        if (!state->timetable.finish[slot])
+            continue;
+        TS_PUSH(state->arena, script->itineraries, script->itinerary_count,
+                (ts_itinerary){.place = state->place, .turn = slot / tasks->places, .cluster = slot});
+        state->itinerary = &script->itineraries[script->itinerary_count - 1];
+        state->now = 0;
+        TS_TRY((tasks->are_even ? plan_even_slot : plan_ragged_slot)(state, slot, error));
+        state->itinerary->stops = state->stops;
+    }
+    script->place_count++;
+    return TILESIM_OK;
+}
+
+static int compare_places(const void *left, const void *right) {
+    const ranked_place *a = left, *b = right;
+    return a->finish != b->finish ? (a->finish < b->finish) - (a->finish > b->finish)
+                                  : a->place - b->place;
+}
+
+/* The last to finish first. CTAs that share an SM speed up as their neighbours leave, so a place
+ * finishes between its slots' mean and their latest. */
+static int rank_places(const scheduler *state, ranked_place *places) {
+    const ts_tasks *tasks = state->tasks;
+    int count = 0;
+    for (int place = 0; place < tasks->places; place++) {
+        double latest = 0;
+        for (int64_t slot = place; slot < tasks->wave; slot += tasks->places)
+            latest = fmax(latest, state->timetable.finish[slot]);
+        if (latest > 0)
+            places[count++] =
+                (ranked_place){place, latest + busy_length(state, place, 0, INFINITY) *
+                                                   tasks->places / (double)tasks->wave};
+    }
+    if (!tasks->are_even)
+        qsort(places, (size_t)count, sizeof *places, compare_places);
+    return count;
+}
+
+tilesim_status ts_schedule_tasks(ts_arena *arena, const ts_machine *machine, const ts_cost *costs,
+                                 ts_tasks *tasks, ts_schedule_size size, ts_script *script,
+                                 ts_schedule *schedule, tilesim_error **error) {
+    scheduler state = {.arena = arena, .tasks = tasks, .size = size, .script = script, .schedule = schedule};
+    *schedule = (ts_schedule){0};
+    if (tasks->are_even) {
+        TS_NEW(arena, state.timetable.finish, tasks->wave);
+        int64_t waves = tasks->count / tasks->wave, rest = tasks->count % tasks->wave;
+        for (int64_t slot = 0; slot < tasks->wave; slot++)
+            state.timetable.finish[slot] = (double)(waves + (slot < rest));
+    } else {
+        TS_TRY(ts_make_timetable(arena, machine, costs, tasks, size.listed, &state.timetable, error));
+    }
+    ranked_place *places;
+    TS_NEW(arena, places, tasks->places);
+    int count = rank_places(&state, places), classes = TS_MIN(size.classes, count);
+    for (int i = 0; i < classes; i++) {
+        int first = (int)((int64_t)i * count / classes);
+        state.members = &places[first];
+        state.member_count = (int)((int64_t)(i + 1) * count / classes) - first;
+        state.place = state.members[i ? state.member_count / 2 : 0].place;
+        for (int m = 0; m < state.member_count; m++)
+            if (state.members[m].place == size.place)
+                state.place = size.place;
+        TS_TRY(plan_class(&state, error));
+    }
+    return TILESIM_OK;
+}

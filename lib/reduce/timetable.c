@@ -1,0 +1,120 @@
+/* List scheduling: each task goes to the slot that is free first, and takes a time that is linear in
+ * its trip counts. Only the first and last waves decide which SM ends last, so those between are
+ * taken at the mean length of a few of them. */
+#include "base/heap.h"
+#include "base/knob.h"
+#include "graph/work.h"
+#include "model/account.h"
+#include "reduce/schedule.h"
+#include <math.h>
+
+enum { PROBES = 96, FINEST_STEP = 1 << 20 };
+
+double ts_node_load_ticks(const ts_machine *machine, const ts_kernel *kernel, const ts_cost *costs,
+                          int index, double *busy_ticks) {
+    const ts_node *node = &kernel->nodes[index];
+    double own[TS_UNITS] = {0}, busiest = 0;
+    ts_tally one = {.executions = ts_node_members(kernel, node),
+                    .bytes = ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns) /
+                             ts_node_multicast(kernel, node)};
+    ts_add_busy_ticks(machine, &costs[index], &one, own);
+    for (int unit = 0; unit < TS_SM_UNITS; unit++) {
+        busiest = fmax(busiest, own[unit]);
+        if (busy_ticks)
+            busy_ticks[unit] += own[unit];
+    }
+    return fmax(busiest, node->op == TS_DELAY ? costs[index].latency_ticks + costs[index].least_ticks : 0);
+}
+
+/* Of one iteration of each loop, without the loops within it. */
+static tilesim_status time_loops(ts_arena *arena, const ts_machine *machine, const ts_cost *costs,
+                                 const ts_tasks *tasks, double **trip_ticks, tilesim_error **error) {
+    const ts_kernel *kernel = tasks->kernel;
+    double sharing = (double)tasks->wave / tasks->places;
+    TS_NEW(arena, *trip_ticks, kernel->loop_count);
+    for (int i = 0; i < kernel->loop_count; i++) {
+        double busy_ticks[TS_UNITS] = {0}, busiest = TS_TICKS_PER_CYCLE, latency = 0;
+        for (int at = 0; at < kernel->loops[i].body.count; at++) {
+            int item = kernel->loops[i].body.items[at];
+            if (item < 0)
+                continue;
+            busiest = fmax(busiest, ts_node_load_ticks(machine, kernel, costs, item, busy_ticks));
+            latency = fmax(latency, costs[item].latency_ticks);
+        }
+        for (int unit = 0; unit < TS_SM_UNITS; unit++)
+            busiest = fmax(busiest, busy_ticks[unit]);
+        /* Loops hide their latencies behind each other; a task's first loads are waited for. */
+        (*trip_ticks)[i] = KNOB(trip, 1.3) * sharing * busiest +
+                           (i == tasks->loop ? KNOB(fixed, 1) * (latency + machine->ticks[TS_KEY_DRAM_LATENCY]) : 0);
+    }
+    return TILESIM_OK;
+}
+
+static double loop_ticks(ts_tasks *tasks, const double *trip_ticks, int index) {
+    const ts_loop *loop = &tasks->kernel->loops[index];
+    double ticks = trip_ticks[index];
+    for (int i = 0; i < loop->body.count; i++) {
+        if (loop->body.items[i] >= 0)
+            continue;
+        const ts_loop *inner = &tasks->kernel->loops[-loop->body.items[i]];
+        int64_t trips = ts_eval(inner->bound, tasks->frame, &tasks->fault);
+        if (trips <= 0)
+            continue;
+        ts_loop_enter(inner, trips / 2, tasks->frame, &tasks->fault);
+        ticks += (double)trips * loop_ticks(tasks, trip_ticks, -loop->body.items[i]);
+    }
+    return ticks;
+}
+
+static double task_ticks(const ts_machine *machine, ts_tasks *tasks, const double *trip_ticks,
+                         int64_t task) {
+    double start = tasks->loop ? 0 : machine->ticks[TS_KEY_LAUNCH_CTA_LATENCY];
+    return 1 + start + (ts_task_enter(tasks, task, 0) ? loop_ticks(tasks, trip_ticks, tasks->loop) : 0);
+}
+
+/* Sends the listed tasks to slots, once the others have taken `unlisted_length` of every slot. */
+static tilesim_status deal(ts_arena *arena, const ts_tasks *tasks, double unlisted_length,
+                           ts_timetable *timetable, tilesim_error **error) {
+    ts_heap free = {0};
+    double longest = 0;
+    TS_NEW(arena, free.entries, tasks->wave + 1);
+    TS_NEW(arena, timetable->finish, tasks->wave);
+    for (int i = 0; i < timetable->count; i++)
+        longest = fmax(longest, timetable->bookings[i].length);
+    for (ts_booking *each = timetable->bookings; each < timetable->bookings + timetable->count; each++) {
+        if (each->slot < 0)
+            continue;
+        bool is_dealt = tasks->is_dealt || each->task < tasks->wave;
+        each->slot = (int)(is_dealt ? each->task % tasks->wave : ts_heap_id(ts_heap_pop(&free)));
+        timetable->finish[each->slot] += each->length;
+        if (!tasks->is_dealt)
+            ts_heap_push(&free, (int64_t)(timetable->finish[each->slot] / longest * FINEST_STEP), each->slot);
+    }
+    for (int64_t slot = 0; slot < tasks->wave; slot++)
+        timetable->finish[slot] += unlisted_length;
+    return TILESIM_OK;
+}
+
+tilesim_status ts_make_timetable(ts_arena *arena, const ts_machine *machine, const ts_cost *costs,
+                                 ts_tasks *tasks, int64_t listed, ts_timetable *timetable,
+                                 tilesim_error **error) {
+    double *trip_ticks, unlisted_length = 0;
+    TS_TRY(time_loops(arena, machine, costs, tasks, &trip_ticks, error));
+    int64_t wave = tasks->wave, kept = TS_MAX(listed, 3 * wave),
+            unlisted = tasks->count > kept + kept / 2 ? (tasks->count - kept) / wave * wave : 0;
+    *timetable = (ts_timetable){.unlisted_tasks = (double)unlisted / (double)wave / PROBES};
+    TS_NEW(arena, timetable->bookings, tasks->count - unlisted + PROBES);
+    for (int64_t task = 0; task < tasks->count; task++) {
+        for (int i = 0; unlisted && task == wave && i < PROBES; i++) {
+            int64_t probe = wave + ts_scattered(i + 1, unlisted);
+            double length = task_ticks(machine, tasks, trip_ticks, probe);
+            timetable->bookings[timetable->count++] = (ts_booking){probe, -1, length};
+            unlisted_length += timetable->unlisted_tasks * length;
+        }
+        task += task == wave ? unlisted : 0;
+        timetable->bookings[timetable->count++] =
+            (ts_booking){task, 0, task_ticks(machine, tasks, trip_ticks, task)};
+    }
+    TS_TRY(ts_fault_report(&tasks->fault, error));
+    return deal(arena, tasks, unlisted_length, timetable, error);
+}

@@ -1,0 +1,69 @@
+/* What L2 makes of a kernel's accesses, found without timing them. */
+#ifndef TS_REDUCE_TRAFFIC_H
+#define TS_REDUCE_TRAFFIC_H
+
+#include "exec/script.h"
+#include "graph/work.h"
+#include "model/cache.h"
+#include "reduce/panels.h"
+
+/* One node's bytes over some tasks. */
+typedef struct {
+    double asked, missed, written_back;
+    double waiting; /* of those asked for: missed, or asked for together with one that missed */
+    double brought; /* into a line: missed, first written, or left by an earlier launch */
+    double dirtied;
+} ts_flow;
+
+typedef struct {
+    int64_t end_task; /* it begins where the one before ends */
+    ts_flow *flows;   /* per node */
+} ts_round;
+
+typedef struct {
+    ts_round *rounds;
+    int round_count;
+    ts_flow *totals;    /* per node */
+    ts_contents cached; /* what the kernel leaves of its own */
+} ts_traffic;
+
+/* A kernel and the L2 that it finds. */
+typedef struct {
+    const ts_machine *machine;
+    const ts_kernel *kernel;
+    const int *memories;
+    const ts_contents *cached;
+    const ts_node_work *work;
+    bool work_is_exact;
+} ts_traffic_problem;
+
+/* Follows about `ctas` CTAs, and infers the rest. */
+tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *problem,
+                               ts_panels *panels, int64_t ctas, ts_traffic *traffic,
+                               tilesim_error **error);
+/* Sets each node's rates to their means over the tasks from `first` up to `end`. */
+void ts_traffic_rates(const ts_traffic *traffic, int node_count, int64_t first, int64_t end,
+                      ts_rates *rates);
+
+/* footprint.c: sets the totals and what is cached from the rounds, which stopped short, and gives
+ * the remainder to the last round. `cache` is as the others left it. */
+tilesim_status ts_infer_traffic(ts_arena *arena, const ts_traffic_problem *problem,
+                                const ts_cache *cache, ts_traffic *traffic, tilesim_error **error);
+
+static inline double ts_counted_bytes(const ts_traffic_problem *problem, int index) {
+    const ts_node *node = &problem->kernel->nodes[index];
+    return node->access ? ts_bytes_of(node->dtype, problem->work[index].size) /
+                              ts_node_multicast(problem->kernel, node)
+                        : 0;
+}
+
+static inline void ts_flow_add(ts_flow *sum, const ts_flow *part, double times) {
+    sum->asked += times * part->asked;
+    sum->missed += times * part->missed;
+    sum->written_back += times * part->written_back;
+    sum->waiting += times * part->waiting;
+    sum->brought += times * part->brought;
+    sum->dirtied += times * part->dirtied;
+}
+
+#endif

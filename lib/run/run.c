@@ -1,0 +1,140 @@
+/* A run is bound once, and timed once or twice. The clock and, for a warm run, L2 both depend on what
+ * the run does, so where they are in question a first pass finds them. It takes the smallest sample,
+ * and a kernel that it runs in full is not run again unless something has changed. */
+#include "run/run.h"
+
+#include "base/knob.h"
+#include "run/clock.h"
+#include "run/handover.h"
+#include "run/search.h"
+#include <math.h>
+#include <stdlib.h>
+
+/* Bound by its tensor cores and with DRAM to spare, a run takes as many cycles at a lower clock. */
+static bool keeps_its_cycles(const tilesim_result *result) {
+    bool keeps = !ts_has_gaps(result->request.launch) && !result->request.warm;
+    for (int i = 0; i < result->pass.launch_count; i++) {
+        const ts_outcome *outcome = &result->pass.launches[i].outcome;
+        keeps &= outcome->busy_ticks[TS_UNIT_TENSOR] > 0.75 * outcome->ticks &&
+                 outcome->busy_ticks[TS_UNIT_DRAM] < TS_LIMITING_SHARE * outcome->ticks;
+    }
+    return keeps;
+}
+
+static void slow_down(tilesim_result *result, double clock_hz) {
+    double share = clock_hz / result->machine.clock_hz;
+    result->machine.clock_hz = clock_hz;
+    for (int i = 0; i < result->pass.launch_count; i++)
+        result->pass.launches[i].outcome.busy_ticks[TS_UNIT_DRAM] *= share;
+}
+
+static const ts_effort *first_effort(const ts_request *request, const ts_pass *pass) {
+    const ts_effort *last = ts_effort_of(request);
+    bool is_whole = true;
+    for (int i = 0; last && i < pass->launch_count; i++)
+        is_whole &= ts_most_executions(pass->launches[i].kernel) <= last->whole_executions;
+    bool may_slow = !request->clock_hz && ts_arch_number(request->arch, TS_KEY_POWER_LIMIT);
+    return is_whole || !(may_slow || request->warm) || KNOB(fullfirst, 0) ? last : &ts_quick_effort;
+}
+
+static tilesim_status time_run(tilesim_result *result, const ts_request *request, tilesim_error **error) {
+    ts_machine *machine = &result->machine;
+    ts_pass *pass = &result->pass;
+    const ts_effort *first = first_effort(request, pass), *last = ts_effort_of(request);
+    ts_contents cached = {0};
+    ts_request_machine(request, machine);
+    TS_TRY(ts_time_launches(&result->arena, request, machine, first, &cached, pass, error));
+    double clock_hz = ts_clock_hz_for(request, machine, &pass->total);
+    bool retimes = clock_hz != machine->clock_hz && !keeps_its_cycles(result);
+    if (retimes)
+        ts_machine_init(machine, request->arch, clock_hz);
+    if (request->warm)
+        ts_add_other_copies(&cached, request->copies, machine->value[TS_KEY_L2_SIZE]);
+    else
+        cached.count = 0;
+    if (retimes || request->warm || first != last)
+        TS_TRY(ts_time_launches(&result->arena, request, machine, last, &cached, pass, error));
+    slow_down(result, clock_hz);
+    return TILESIM_OK;
+}
+
+static tilesim_status run(tilesim_result *result, const ts_request *request, tilesim_error **error) {
+    ts_pass *pass = &result->pass;
+    TS_TRY(ts_bind_launches(&result->arena, request, ts_choose_fastest, pass, error));
+    TS_TRY(time_run(result, request, error));
+    for (ts_launch *launch = pass->launches; launch < TS_END(pass->launches, pass->launch_count); launch++)
+        if (launch->outcome.is_estimated && !request->time_only)
+            TS_TRY(ts_recount(&result->arena, &result->machine, launch->kernel, &launch->outcome, error));
+    ts_total_launches(request, &result->machine, pass);
+    pass->total.ticks = ceil(pass->total.ticks / TS_TICKS_PER_CYCLE) * TS_TICKS_PER_CYCLE;
+    result->joules = ts_energy_joules(request->arch, ts_demand_of(&result->machine, &pass->total),
+                                      fmin(result->machine.clock_hz, ts_arch_number(request->arch, TS_KEY_SM_CLOCK)));
+    return TILESIM_OK;
+}
+
+tilesim_status ts_run(const ts_request *request, tilesim_result **result, tilesim_error **error) {
+    tilesim_result *made;
+    TS_NEED(*result = made = calloc(1, sizeof *made));
+    made->graph = ts_graph_retain(request->graph);
+    made->arch = *request->arch;
+    tilesim_status status = ts_request_copy(&made->arena, request, &made->request, NULL, error);
+    made->request.arch = &made->arch;
+    ts_request own = made->request;
+    ts_memo memo = {0};
+    ts_memo_init(&memo);
+    own.memo = own.memo ? own.memo : &memo;
+    /* A result outlives these. */
+    made->request.choices = NULL;
+    made->request.memo = NULL;
+    made->request.cancel = (ts_cancel){0};
+    if (status == TILESIM_OK)
+        status = run(made, &own, error);
+    if (!request->memo)
+        ts_memo_release(&memo);
+    if (status != TILESIM_OK) {
+        tilesim_result_destroy(made);
+        *result = NULL;
+    }
+    return status;
+}
+
+tilesim_status ts_run_time_us(const ts_request *request, double *time_us, tilesim_error **error) {
+    tilesim_result *result;
+    ts_request own = *request;
+    own.time_only = true;
+    TS_TRY(ts_run(&own, &result, error));
+    *time_us = tilesim_result_time_us(result);
+    tilesim_result_destroy(result);
+    return TILESIM_OK;
+}
+
+tilesim_status ts_bind_request(ts_arena *arena, const ts_request *request, ts_pass *pass,
+                               tilesim_error **error) {
+    ts_request own = *request;
+    ts_memo memo = {0};
+    ts_memo_init(&memo);
+    own.memo = own.memo ? own.memo : &memo;
+    tilesim_status status = ts_bind_launches(arena, &own, ts_choose_fastest, pass, error);
+    ts_memo_release(&memo);
+    return status;
+}
+
+tilesim_status ts_observe_batch(const tilesim_result *result, const ts_launch *first,
+                                ts_observer *observer, tilesim_error **error) {
+    ts_arena arena = {0};
+    ts_batch batch = *first->batch;
+    ts_batch_outcome outcome;
+    batch.observer = observer;
+    batch.cancel = (ts_cancel){0};
+    tilesim_status status = ts_simulate_sample(&arena, &batch, ts_effort_of(&result->request), &outcome, error);
+    ts_arena_release(&arena);
+    return status;
+}
+
+void tilesim_result_destroy(tilesim_result *result) {
+    if (!result)
+        return;
+    ts_arena_release(&result->arena);
+    tilesim_graph_destroy(result->graph);
+    free(result);
+}

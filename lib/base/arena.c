@@ -17,8 +17,8 @@ enum { SHARE_CHUNKS = 0 };
 enum { SHARE_CHUNKS = 1 };
 #endif
 
-static void *add_chunk(ts_arena *arena, size_t bytes) {
-    struct ts_chunk *chunk = calloc(1, sizeof *chunk + bytes);
+static void *add_chunk(ts_arena *arena, size_t bytes, bool zeroed) {
+    struct ts_chunk *chunk = zeroed ? calloc(1, sizeof *chunk + bytes) : malloc(sizeof *chunk + bytes);
     if (!chunk)
         return NULL;
     chunk->older = arena->chunks;
@@ -31,13 +31,13 @@ void *ts_alloc(ts_arena *arena, size_t count, size_t item_bytes) {
     if (__builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 4)
         return NULL;
     if (!SHARE_CHUNKS)
-        return add_chunk(arena, bytes);
+        return add_chunk(arena, bytes, true);
     bytes = bytes ? (bytes + 7) & ~(size_t)7 : 8;
     if (bytes > arena->room_bytes) {
         size_t chunk_bytes = arena->chunk_bytes ? arena->chunk_bytes : FIRST_CHUNK_BYTES;
         if (bytes > chunk_bytes / 2)
-            return add_chunk(arena, bytes);
-        char *data = add_chunk(arena, chunk_bytes);
+            return add_chunk(arena, bytes, true);
+        char *data = add_chunk(arena, chunk_bytes, true);
         if (!data)
             return NULL;
         arena->next = data;
@@ -48,6 +48,11 @@ void *ts_alloc(ts_arena *arena, size_t count, size_t item_bytes) {
     arena->next += bytes;
     arena->room_bytes -= bytes;
     return memory;
+}
+
+void *ts_reserve(ts_arena *arena, size_t count, size_t item_bytes) {
+    size_t bytes;
+    return __builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 4 ? NULL : add_chunk(arena, bytes, false);
 }
 
 char *ts_strndup(ts_arena *arena, const char *string, size_t length) {

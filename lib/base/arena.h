@@ -13,6 +13,8 @@ typedef struct {
 
 /* Each returns NULL only when memory has run out. */
 void *ts_alloc(ts_arena *arena, size_t count, size_t item_bytes);
+/* Not zeroed: for a large array that may stay mostly unused. */
+void *ts_reserve(ts_arena *arena, size_t count, size_t item_bytes);
 char *ts_strndup(ts_arena *arena, const char *string, size_t length);
 char *ts_strdup(ts_arena *arena, const char *string);
 /* Room for one more item. An array's capacity follows from its count, so none is stored. */

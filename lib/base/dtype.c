@@ -22,10 +22,3 @@ int ts_dtype_find(const char *name) {
             dtype = (int)aliases[i].dtype;
     return dtype;
 }
-
-int ts_dtype_bits(ts_dtype dtype) {
-    static const int bits[TS_DTYPES] = {
-        [TS_F64] = 64, [TS_F32] = 32, [TS_TF32] = 32, [TS_F16] = 16,   [TS_BF16] = 16,
-        [TS_FP8] = 8,  [TS_FP4] = 4,  [TS_INT8] = 8,  [TS_INT32] = 32, [TS_INT64] = 64};
-    return bits[dtype];
-}

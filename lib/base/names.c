@@ -104,3 +104,9 @@ ts_phrase ts_remedy_from_names(const ts_names *names, const char *wanted) {
             ts_suggest(&suggestion, names->slots[i].name);
     return ts_suggestion_remedy(&suggestion);
 }
+
+uint64_t ts_mix_real(uint64_t seed, double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return ts_mix(seed, bits);
+}

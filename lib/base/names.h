@@ -38,6 +38,7 @@ static inline uint64_t ts_mix(uint64_t seed, uint64_t value) {
     mixed = (mixed ^ mixed >> 31) * UINT64_C(0xD6E8FEB86659FD93);
     return mixed ^ mixed >> 32;
 }
+uint64_t ts_mix_real(uint64_t seed, double value);
 uint64_t ts_mix_string(uint64_t seed, const char *string);
 
 #endif

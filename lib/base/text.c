@@ -149,10 +149,6 @@ void tilesim_text_destroy(char *text) {
     free(text);
 }
 
-bool ts_equal(const char *a, const char *b) {
-    return a[0] == b[0] && strcmp(a, b) == 0;
-}
-
 bool ts_equal_nocase(const char *a, const char *b) {
     while (*a && ts_lower(*a) == ts_lower(*b))
         a++, b++;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include <stdarg.h>
+#include <string.h>
 
 /* Start from {0}. A failed allocation sticks, so writers check once, at the end. */
 typedef struct {
@@ -32,7 +33,9 @@ ts_phrase ts_phrase_of(const char *format, ...) TS_PRINTF(1);
 double ts_strtod(const char *string, char **end);
 /* True if all of `string` is one finite number. */
 bool ts_parse_number(const char *string, double *value);
-bool ts_equal(const char *a, const char *b);
+static inline bool ts_equal(const char *a, const char *b) {
+    return a[0] == b[0] && strcmp(a, b) == 0;
+}
 bool ts_equal_nocase(const char *a, const char *b);
 bool ts_starts_with(const char *string, const char *prefix);
 bool ts_ends_with(const char *string, const char *suffix);

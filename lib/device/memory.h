@@ -15,8 +15,7 @@ typedef struct {
 /* The SMs that make a transfer together with this one. They load the units that all SMs share. */
 typedef struct {
     double sms;     /* this one included: 1 if it is alone */
-    double all_sms; /* that are busy, with every other SM's company */
-    ts_ticks since; /* when they began */
+    ts_ticks spread; /* by which the first of them is ahead of this one, which is the last */
 } ts_company;
 
 typedef struct {
@@ -39,6 +38,7 @@ typedef struct {
     ts_ticks done_at;
     ts_ticks filled_at; /* when its misses reach L2 */
     double dram_latency_ticks;
+    ts_ticks spread; /* of the company, as it comes out */
 } ts_arrival;
 
 ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts_meter *meter);

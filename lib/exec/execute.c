@@ -82,17 +82,18 @@ static ts_arrival through_l2(ts_grid *grid, const ts_member *member, const ts_no
     return arrival;
 }
 
-static ts_arrival at_given_rates(ts_grid *grid, const ts_stop *stop, const ts_rates *rates,
+static ts_arrival at_given_rates(ts_grid *grid, ts_slot *slot, const ts_stop *stop, const ts_rates *rates,
                                  ts_transfer *transfer) {
     double sms = TS_MAX(stop->company * rates->crowding, 1);
-    transfer->company = (ts_company){
-        sms, sms * grid->script->place_count,
-        grid->started_at + ts_to_ticks(grid->device->machine->ticks[TS_KEY_LAUNCH_START])};
+    transfer->company = (ts_company){sms, slot->spread};
     transfer->missed_bytes = transfer->bytes * rates->missed;
     transfer->written_back_bytes = transfer->bytes * rates->written_back;
     transfer->waiting_share = rates->waiting;
     transfer->fetching_share = rates->waiting > rates->missed ? rates->missed / rates->waiting : 1;
-    return ts_memory_transfer(grid->device, transfer, &grid->meter);
+    ts_arrival arrival = ts_memory_transfer(grid->device, transfer, &grid->meter);
+    if (transfer->route->loads)
+        slot->spread = arrival.spread;
+    return arrival;
 }
 
 ts_timing ts_execute_transfer(ts_grid *grid, ts_member *member, double weight) {
@@ -117,14 +118,14 @@ ts_timing ts_execute_transfer(ts_grid *grid, ts_member *member, double weight) {
                             .sm = member->sm,
                             .rank = member->program->rank,
                             .lanes = lanes_of(member),
-                            .company = {1, 1, 0},
+                            .company = {.sms = 1},
                             .weight = weight,
                             .bytes = ts_bytes_of(node->dtype, (double)window.elements),
                             .issued_at = filled_at,
                             .waiting_share = 1,
                             .fetching_share = 1};
     const ts_stop *stop = member->levels[step->depth].stop;
-    ts_arrival arrival = stop ? at_given_rates(grid, stop, &stop->rates[step->node], &transfer)
+    ts_arrival arrival = stop ? at_given_rates(grid, member->slot, stop, &stop->rates[step->node], &transfer)
                               : through_l2(grid, member, node, &window, &transfer);
     ts_tally *tally = &grid->tallies[step->node];
     tally->size += weight * (double)window.elements;

@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
     int loop; /* whose iterations the stops are; 0 if they are clusters */
     ts_itinerary *itineraries;
-    int itinerary_count, place_count;
+    int itinerary_count;
     ts_cut *cuts; /* per loop */
 } ts_script;
 

@@ -53,6 +53,11 @@ static void place_clusters(simulation *run, int first_sm, int end_sm) {
     }
 }
 
+static void claim_tensors(ts_grid *grid) {
+    for (int i = 0; i < grid->kernel->tensor_count; i++)
+        ts_cache_hand_over(&grid->device->l2, grid->first_view + i);
+}
+
 static tilesim_status start(simulation *run, ts_grid *grid, tilesim_error **error) {
     ts_device *device = &run->device;
     TS_TRY(ts_grid_open(grid, run->batch->ignored, error));
@@ -61,8 +66,8 @@ static tilesim_status start(simulation *run, ts_grid *grid, tilesim_error **erro
         run->event_capacity = run->most_events * (run->batch->count > 1 ? 2 : 1);
         TS_TRY(ts_device_reserve_events(device, &run->arena, run->event_capacity, error));
     }
-    for (int i = 0; run->batch->count > 1 && i < grid->kernel->tensor_count; i++)
-        ts_cache_hand_over(&device->l2, grid->first_view + i);
+    if (!grid->unmet_accesses && run->batch->count > 1)
+        claim_tensors(grid);
     grid->phase = TS_GRID_RUNS;
     grid->started_at = device->now;
     ts_grid **link = &run->placing;
@@ -86,6 +91,8 @@ static void announce(ts_grid *grid) {
 }
 
 static void let_access(ts_grid *grid) {
+    if (grid->phase != TS_GRID_WAITS)
+        claim_tensors(grid);
     for (; grid->held_members; grid->held_members = grid->members[grid->held_members - 1].next_waiter)
         ts_schedule(grid, 0, grid->held_members - 1);
     end_if_done(grid);

@@ -47,6 +47,7 @@ typedef struct ts_slot {
     int64_t draw_count, draw_waiters;
     int64_t clusters_run;
     const ts_itinerary *itinerary;
+    ts_ticks spread; /* of its company */
 } ts_slot;
 
 /* One member of one warp group of one resident CTA. */

@@ -174,6 +174,13 @@ int64_t ts_eval_tree(const ts_code *code, int64_t *frame, ts_fault *fault) {
     if (code->op == TS_OP_SELECT)
         return ts_eval(a ? code->b : code->c, frame, fault);
     int64_t b = ts_eval(code->b, frame, fault), result = 0;
+    /* Addresses are mostly made of these, so they are spared the general way. */
+    if (code->op == TS_OP_ADD && !__builtin_add_overflow(a, b, &result))
+        return result;
+    if (code->op == TS_OP_MUL && !__builtin_mul_overflow(a, b, &result))
+        return result;
+    if ((code->op == TS_OP_DIV || code->op == TS_OP_MOD) && b > 0)
+        return code->op == TS_OP_DIV ? a / b : a % b;
     if (code->op == TS_OP_CLIP)
         return ts_clip(a, TS_MAX(b, 0), code->c->range.low);
     if (code->op == TS_OP_FIND)

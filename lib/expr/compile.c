@@ -417,8 +417,10 @@ static tilesim_status compile_name(ts_compiler *compiler, const ts_expr *expr, b
         return ts_code_integer(compiler->arena, yes, code, error);
     *code = NULL;
     if (compiler->resolve)
-        TS_TRY(compiler->resolve(compiler, expr->name, expr->where,
-                                 needed && ts_dtype_find(expr->name) < 0, code, error));
+        TS_TRY(compiler->resolve(compiler, expr->name, expr->where, false, code, error));
+    /* Asked again for its message. A dtype is a name that needs no definition. */
+    if (compiler->resolve && !*code && needed && ts_dtype_find(expr->name) < 0)
+        TS_TRY(compiler->resolve(compiler, expr->name, expr->where, true, code, error));
     return *code ? TILESIM_OK : ts_code_name(compiler->arena, expr->name, code, error);
 }
 

@@ -16,7 +16,9 @@ static ts_range join(ts_range a, ts_range b) {
 /* For operations that are monotone in each operand. */
 static ts_range corners(ts_opcode op, ts_range a, ts_range b) {
     ts_range result = {INT64_MAX, INT64_MIN};
-    for (int corner = 0; corner < 4; corner++) {
+    if (op == TS_OP_ADD)
+        return __builtin_add_overflow(a.low, b.low, &result.low) || __builtin_add_overflow(a.high, b.high, &result.high) ? TS_ANY_RANGE : result;
+    for (int corner = 0; corner < (is_point(b) ? 2 : 4); corner += is_point(a) ? 2 : 1) {
         int64_t value;
         if (ts_apply(op, corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low, &value))
             return TS_ANY_RANGE;
@@ -123,6 +125,8 @@ ts_range ts_range_over(const ts_code *code, ts_range *box) {
         ts_range slot = box[code->slot];
         if (is_any(slot))
             return code->range;
+        if (code->scale == 1 && !code->offset)
+            return slot;
         ts_range scaled = corners(TS_OP_MUL, slot, (ts_range){code->scale, code->scale});
         return is_any(scaled) ? code->range
                               : corners(TS_OP_ADD, scaled, (ts_range){code->offset, code->offset});

@@ -75,7 +75,8 @@ tilesim_status ts_cache_open(ts_cache *cache, ts_arena *arena, tilesim_error **e
     while (1 << bits < cache->line_limit)
         bits++;
     cache->bucket_shift = 64 - bits;
-    TS_NEW(arena, cache->lines, cache->line_limit + 1);
+    TS_NEED(cache->lines = ts_reserve(arena, (size_t)cache->line_limit + 1, sizeof *cache->lines));
+    cache->lines[0] = (ts_line){0};
     TS_NEW(arena, cache->buckets, 1 << bits);
     return TILESIM_OK;
 }
@@ -159,7 +160,10 @@ static int32_t add_line(ts_cache *cache, int64_t key, ts_cache_access *access) {
 
 /* A line has a home in one partition, and a copy in each other one that reads it. */
 static double copies_of(const ts_cache *cache, const ts_line *line) {
-    return 1 + __builtin_popcount(line->partitions) * cache->far_share;
+    int readers = 0;
+    for (uint32_t left = line->partitions; left; left &= left - 1)
+        readers++;
+    return 1 + readers * cache->far_share;
 }
 
 static void touch_block(ts_cache *cache, int64_t key, double bytes, double block_bytes,

@@ -64,7 +64,7 @@ static void expect(inference *state, const ts_traffic *traffic, int index) {
     ts_flow late = *seen, *expected = &state->expected[index];
     stream *own = stream_of(state, index);
     double asked = fmax(ts_counted_bytes(state->problem, index), seen->asked);
-    ts_flow_add(&late, &traffic->rounds->flows[index], -1);
+    ts_flow_add(&late, &ts_round_flows(traffic, 0)[index], -1);
     bool has_settled = late.asked > 0 && late.brought + late.dirtied <= 0;
     if (late.asked <= 0 || has_settled)
         late = *seen;
@@ -188,7 +188,7 @@ static tilesim_status sweep(ts_arena *arena, inference *state, ts_contents *cach
 static void total_up(const inference *state, double dirty_bytes, ts_traffic *traffic) {
     const ts_traffic_problem *problem = state->problem;
     const ts_kernel *kernel = problem->kernel;
-    ts_flow *rest = traffic->rounds[traffic->round_count - 1].flows;
+    ts_flow *rest = ts_round_flows(traffic, traffic->round_count - 1);
     double unwritten = (problem->cached ? ts_contents_dirty_bytes(problem->cached) : 0) - dirty_bytes,
            brought = 0;
     for (int i = 0; i < kernel->node_count; i++) {

@@ -1,15 +1,8 @@
 #include "reduce/panels.h"
 
-#include <math.h>
-
 enum { PROBES = 3, MOST_BLOCKS_PER_PANEL = 48 };
 
-typedef enum { FIRST, LAST, MIDDLE, CORNERS } corner;
-
-typedef struct ts_corners {
-    ts_window at[CORNERS];
-    double trips; /* 0 if the node does not run */
-} corners;
+typedef enum { FIRST, MIDDLE, LAST } iteration;
 
 void ts_tile_window(ts_tasks *tasks, const ts_node *node, ts_window *window) {
     const ts_access *access = node->access;
@@ -17,140 +10,127 @@ void ts_tile_window(ts_tasks *tasks, const ts_node *node, ts_window *window) {
                  &tasks->fault, window);
 }
 
-static void find_corner(ts_panels *panels, const ts_loop *loop, corner which, double trips,
-                        bool outside_too) {
-    ts_tasks *tasks = panels->tasks;
-    const ts_kernel *kernel = tasks->kernel;
-    for (const int *item = loop->body.items; item < TS_END(loop->body.items, loop->body.count);
-         item++) {
-        if (*item < 0) {
-            const ts_loop *inner = &kernel->loops[-*item];
-            if (-*item == tasks->loop) {
-                find_corner(panels, inner, which, 1, true);
-                continue;
-            }
-            int64_t count = outside_too ? ts_eval(inner->bound, tasks->frame, &tasks->fault) : 0;
-            if (count <= 0)
-                continue;
-            ts_loop_enter(inner, which == FIRST  ? 0
-                                 : which == LAST ? count - 1
-                                                 : count / 2, tasks->frame, &tasks->fault);
-            find_corner(panels, inner, which, trips * (double)count, true);
-            continue;
-        }
-        const ts_node *node = &kernel->nodes[*item];
-        corners *found = &panels->corners[*item];
-        if (!node->access || !outside_too || (which != FIRST && found->trips <= 1) ||
-            (node->when && !ts_eval(node->when, tasks->frame, &tasks->fault)))
-            continue;
-        ts_tile_window(tasks, node, &found->at[which]);
-        if (which == FIRST) {
-            found->trips = trips;
-            found->at[LAST] = found->at[FIRST];
-        }
+/* Returns how often the node runs in the task. */
+static inline double enter_loops(ts_tasks *tasks, const ts_mover *mover, iteration which) {
+    double trips = 1;
+    for (int i = 0; i < mover->loop_count; i++) {
+        int64_t count = ts_eval(mover->loops[i]->bound, tasks->frame, &tasks->fault);
+        if (count <= 0)
+            return 0;
+        ts_loop_enter(mover->loops[i], which == FIRST ? 0 : which == LAST ? count - 1 : count / 2,
+                      tasks->frame, &tasks->fault);
+        trips *= (double)count;
     }
+    return !mover->node->when || ts_eval(mover->node->when, tasks->frame, &tasks->fault) ? trips : 0;
 }
 
-static void span(const ts_kernel *kernel, const ts_node *node, const corners *found,
-                 ts_panel *panel) {
-    const ts_window *first = &found->at[FIRST], *last = &found->at[LAST];
-    const ts_access *access = node->access;
-    double most = (double)TS_MAX(first->elements, last->elements),
-           elements = (found->trips - 1) * most + (double)TS_MIN(first->elements, last->elements);
-    panel->bytes = ts_bytes_of(node->dtype, elements) / ts_node_multicast(kernel, node);
+uint64_t ts_panel_key(ts_tasks *tasks, const ts_mover *mover) {
+    const ts_access *access = mover->node->access;
+    double trips = enter_loops(tasks, mover, FIRST);
+    if (!trips)
+        return 0;
+    uint64_t key = ts_mix((uint64_t)mover->index, (uint64_t)(int64_t)TS_MIN(trips, 0x1p62));
+    for (int i = 0; i < access->rank; i++)
+        key = ts_mix(key + (uint64_t)ts_eval(access->valid[i], tasks->frame, &tasks->fault),
+                     (uint64_t)ts_eval(access->start[i], tasks->frame, &tasks->fault));
+    return key | 1;
+}
+
+void ts_panel_measure(ts_tasks *tasks, const ts_mover *mover, ts_panel *panel) {
+    const ts_node *node = mover->node;
+    ts_window *box = &panel->box, last;
+    double trips = enter_loops(tasks, mover, FIRST);
+    panel->bytes = 0;
     panel->descends = false;
-    panel->box.elements = 1;
-    for (int i = 0; i < access->rank && access->tensor >= 0; i++) {
-        int64_t size = kernel->tensors[access->tensor].shape[i];
-        panel->box.start[i] = TS_MIN(TS_MIN(first->start[i], last->start[i]), size);
-        panel->box.end[i] = TS_MIN(TS_MAX(first->end[i], last->end[i]), size);
-        panel->box.elements *= panel->box.end[i] - panel->box.start[i];
-        panel->descends |= last->start[i] < first->start[i];
+    if (!trips)
+        return;
+    ts_tile_window(tasks, node, box);
+    double elements = trips * (double)box->elements;
+    if (trips > 1 && enter_loops(tasks, mover, LAST)) {
+        ts_tile_window(tasks, node, &last);
+        elements = (trips - 1) * (double)TS_MAX(box->elements, last.elements) +
+                   (double)TS_MIN(box->elements, last.elements);
+        box->elements = 1;
+        for (int i = 0; i < node->access->rank && node->access->tensor >= 0; i++) {
+            int64_t size = tasks->kernel->tensors[node->access->tensor].shape[i];
+            panel->descends |= last.start[i] < box->start[i];
+            box->start[i] = TS_MIN(TS_MIN(box->start[i], last.start[i]), size);
+            box->end[i] = TS_MIN(TS_MAX(box->end[i], last.end[i]), size);
+            box->elements *= box->end[i] - box->start[i];
+        }
     }
+    panel->bytes = ts_bytes_of(node->dtype, elements) / ts_node_multicast(tasks->kernel, node);
 }
 
-bool ts_panels_measure(ts_panels *panels, int64_t task, int rank) {
-    ts_tasks *tasks = panels->tasks;
-    const ts_kernel *kernel = tasks->kernel;
-    for (int i = 0; i < kernel->node_count; i++)
-        panels->corners[i].trips = panels->panels[i].bytes = 0;
-    if (!ts_task_enter(tasks, task, rank))
-        return false;
-    bool outside_too = !tasks->loop || task < tasks->wave;
-    find_corner(panels, kernel->loops, FIRST, 1, outside_too);
-    find_corner(panels, kernel->loops, LAST, 1, outside_too);
-    for (int i = 0; i < kernel->node_count; i++)
-        if (panels->corners[i].trips)
-            span(kernel, &kernel->nodes[i], &panels->corners[i], &panels->panels[i]);
-    return true;
-}
-
-/* Whether the node's condition, or a trip count around it, changes within a task. */
-static bool is_irregular(const ts_tasks *tasks, const ts_node *node) {
-    const ts_loop *loops = tasks->kernel->loops;
-    int depth = ts_is_within_task(tasks, node->loop) ? loops[tasks->loop].depth : 0;
-    uint64_t depends = node->when ? node->when->depends : 0;
-    for (const ts_loop *loop = &loops[node->loop]; loop->depth > depth; loop = &loops[loop->parent])
-        depends |= loop->bound->depends;
-    return depends >= 2 * ts_loop_bit(depth);
-}
-
-static bool makes_a_box(const ts_panels *panels, int index, double capacity_bytes) {
-    const ts_kernel *kernel = panels->tasks->kernel;
-    const ts_node *node = &kernel->nodes[index];
-    const ts_panel *panel = &panels->panels[index];
-    const ts_window *middle = &panels->corners[index].at[MIDDLE];
-    if (panels->corners[index].trips <= 1 || node->access->tensor < 0)
+static bool makes_a_box(ts_tasks *tasks, const ts_mover *mover, const ts_panel *panel,
+                        double capacity_bytes) {
+    const ts_node *node = mover->node;
+    ts_window middle;
+    if (node->access->tensor < 0 || enter_loops(tasks, mover, MIDDLE) <= 1)
         return true;
-    for (int i = 0; i < node->access->rank && middle->elements; i++)
-        if (middle->start[i] < panel->box.start[i] || middle->end[i] > panel->box.end[i])
+    ts_tile_window(tasks, node, &middle);
+    for (int i = 0; i < node->access->rank && middle.elements; i++)
+        if (middle.start[i] < panel->box.start[i] || middle.end[i] > panel->box.end[i])
             return false;
     double box_bytes = ts_bytes_of(node->dtype, (double)panel->box.elements),
-           asked_bytes = panel->bytes * ts_node_multicast(kernel, node);
+           asked_bytes = panel->bytes * ts_node_multicast(tasks->kernel, node);
     /* A box that is gone through many times counts once, which holds only if L2 keeps it. */
     return box_bytes <= 1.25 * asked_bytes &&
            (box_bytes >= 0.4 * asked_bytes ||
-            box_bytes * (double)panels->tasks->wave * kernel->cluster_ctas <= capacity_bytes / 4);
+            box_bytes * (double)tasks->wave * tasks->kernel->cluster_ctas <= capacity_bytes / 4);
 }
 
 static void probe(ts_panels *panels, int64_t task, double capacity_bytes) {
-    const ts_tasks *tasks = panels->tasks;
-    const ts_kernel *kernel = tasks->kernel;
-    if (!ts_panels_measure(panels, task, 0))
+    ts_tasks *tasks = panels->tasks;
+    if (!ts_task_enter(tasks, task, 0))
         return;
-    find_corner(panels, kernel->loops, MIDDLE, 1, !tasks->loop || task < tasks->wave);
-    for (int i = 0; i < kernel->node_count; i++) {
-        if (!panels->panels[i].bytes)
+    for (ts_mover *mover = panels->movers; mover < TS_END(panels->movers, panels->count); mover++) {
+        ts_panel panel = {0};
+        if (ts_moves_in(tasks, mover, task))
+            ts_panel_measure(tasks, mover, &panel);
+        if (!panel.bytes)
             continue;
-        panels->scattered[i] |= !makes_a_box(panels, i, capacity_bytes);
-        panels->wave_bytes +=
-            panels->panels[i].bytes * (double)tasks->wave * kernel->cluster_ctas / PROBES;
-        for (int d = 0; d < kernel->nodes[i].access->rank; d++)
-            panels->widest[i].end[d] = TS_MAX(panels->widest[i].end[d],
-                                              panels->panels[i].box.end[d] - panels->panels[i].box.start[d]);
+        mover->is_scattered |= !makes_a_box(tasks, mover, &panel, capacity_bytes);
+        mover->probed_bytes += panel.bytes;
+        panels->wave_bytes += panel.bytes * (double)tasks->wave * tasks->kernel->cluster_ctas / PROBES;
+        for (int d = 0; d < mover->node->access->rank; d++)
+            mover->widest[d] = TS_MAX(mover->widest[d], panel.box.end[d] - panel.box.start[d]);
     }
+}
+
+/* A node is scattered from the start if its condition, or a trip count around it, changes within a
+ * task. */
+static ts_mover mover_of(const ts_tasks *tasks, int index) {
+    const ts_loop *loops = tasks->kernel->loops;
+    const ts_node *node = &tasks->kernel->nodes[index];
+    ts_mover mover = {.node = node, .index = index, .in_every_task = ts_is_within_task(tasks, node->loop)};
+    int depth = mover.in_every_task ? loops[tasks->loop].depth : 0;
+    uint64_t depends = node->when ? node->when->depends : 0;
+    mover.loop_count = loops[node->loop].depth - depth;
+    for (const ts_loop *loop = &loops[node->loop]; loop->depth > depth; loop = &loops[loop->parent]) {
+        mover.loops[loop->depth - depth - 1] = loop;
+        depends |= loop->bound->depends;
+    }
+    mover.is_scattered = depends >= 2 * ts_loop_bit(depth);
+    return mover;
 }
 
 tilesim_status ts_panels_init(ts_arena *arena, ts_panels *panels, ts_tasks *tasks,
                               double capacity_bytes, tilesim_error **error) {
     const ts_kernel *kernel = tasks->kernel;
     *panels = (ts_panels){.tasks = tasks};
-    TS_NEW(arena, panels->panels, kernel->node_count);
-    TS_NEW(arena, panels->widest, kernel->node_count);
-    TS_NEW(arena, panels->scattered, kernel->node_count);
-    TS_NEW(arena, panels->corners, kernel->node_count);
+    for (int i = 0; i < kernel->node_count; i++)
+        if (kernel->nodes[i].access)
+            TS_PUSH(arena, panels->movers, panels->count, mover_of(tasks, i));
     probe(panels, 0, capacity_bytes);
     probe(panels, tasks->count / 2, capacity_bytes);
     probe(panels, tasks->count - 1, capacity_bytes);
-    for (int i = 0; i < kernel->node_count; i++) {
-        const ts_access *access = kernel->nodes[i].access;
-        if (!access)
-            continue;
-        panels->has_scattered |= panels->scattered[i] |= is_irregular(tasks, &kernel->nodes[i]);
+    for (ts_mover *mover = panels->movers; mover < TS_END(panels->movers, panels->count); mover++) {
+        const ts_access *access = mover->node->access;
+        panels->has_scattered |= mover->is_scattered;
         for (int d = 0; d < access->rank && access->tensor >= 0; d++) {
-            int64_t *extent = &panels->widest[i].end[d],
-                    tile = TS_MIN(access->extent[d], kernel->tensors[access->tensor].shape[d]);
-            *extent = TS_MAX(TS_MAX(panels->scattered[i] ? 0 : *extent, tile), 1);
+            int64_t tile = TS_MIN(access->extent[d], kernel->tensors[access->tensor].shape[d]);
+            mover->widest[d] = TS_MAX(TS_MAX(mover->is_scattered ? 0 : mover->widest[d], tile), 1);
         }
     }
     return ts_fault_report(&tasks->fault, error);
@@ -172,20 +152,32 @@ static void refine(const ts_access *access, const int64_t *widest, int slices,
     }
 }
 
+int ts_main_loop(const ts_panels *panels) {
+    double most_bytes = 0;
+    int loop = -1;
+    for (const ts_mover *mover = panels->movers; mover < TS_END(panels->movers, panels->count); mover++)
+        if (mover->loop_count && mover->node->op == TS_LOAD && mover->probed_bytes > most_bytes) {
+            most_bytes = mover->probed_bytes;
+            loop = mover->node->loop;
+        }
+    return loop;
+}
+
 tilesim_status ts_panels_cut(ts_arena *arena, const ts_panels *panels, int slices,
                              ts_blocking **blockings, tilesim_error **error) {
     const ts_kernel *kernel = panels->tasks->kernel;
+    int main_loop = ts_main_loop(panels);
     TS_NEW(arena, *blockings, kernel->tensor_count);
     for (int pass = 0; pass < 2; pass++)
-        for (int i = 0; i < kernel->node_count; i++) {
-            const ts_access *access = kernel->nodes[i].access;
-            if (!access || access->tensor < 0)
+        for (const ts_mover *mover = panels->movers; mover < TS_END(panels->movers, panels->count); mover++) {
+            const ts_access *access = mover->node->access;
+            if (access->tensor < 0)
                 continue;
             ts_blocking *blocking = &(*blockings)[access->tensor];
             if (pass == 0)
-                refine(access, panels->widest[i].end, slices, blocking);
+                refine(access, mover->widest, mover->node->loop == main_loop ? slices : 1, blocking);
             else
-                ts_coarsen_blocks(blocking, access->rank, panels->widest[i].end, MOST_BLOCKS_PER_PANEL);
+                ts_coarsen_blocks(blocking, access->rank, mover->widest, MOST_BLOCKS_PER_PANEL);
         }
     return ts_count_blocks(kernel, *blockings, error);
 }

@@ -3,26 +3,11 @@
  * is taken again, four times as large, up to the whole kernel. */
 #include "reduce/reduce.h"
 
-#include "base/knob.h"
 #include "model/dram.h"
 #include "reduce/schedule.h"
 #include "reduce/script.h"
 #include <math.h>
 #include <string.h>
-#include <stdio.h>
-
-const ts_effort ts_usual_effort = {.whole_executions = 4000,
-                                   .executions = 3000,
-                                   .least_waves = 4,
-                                   .least_trips = 16,
-                                   .ctas = 1200,
-                                   .counted = 32};
-const ts_effort ts_quick_effort = {.whole_executions = 300,
-                                   .executions = 200,
-                                   .least_waves = 3,
-                                   .least_trips = 4,
-                                   .ctas = 264,
-                                   .counted = 4};
 
 enum { GROWTH = 4, MOST_SAMPLED = 30000000 };
 
@@ -124,16 +109,32 @@ static void scale_back(const ts_traffic_problem *problem, const ts_cost *costs,
     ts_account_energy(problem->machine, kernel, outcome);
 }
 
+static tilesim_status find_traffic(ts_arena *arena, const ts_traffic_problem *problem, ts_panels *panels,
+                                   const ts_sampling *sampling, ts_traffic *traffic, tilesim_error **error) {
+    uint64_t key = ts_mix_real(ts_mix(sampling->key, (uint64_t)sampling->effort->ctas), sampling->effort->counted);
+    size_t round_bytes = (size_t)problem->kernel->node_count * sizeof(ts_flow);
+    if (ts_memo_get(sampling->memo, key, traffic, sizeof *traffic)) {
+        TS_NEW(arena, traffic->totals, (traffic->round_count + 1) * traffic->node_count);
+        if (ts_memo_get(sampling->memo, key + 1, traffic->totals, (size_t)(traffic->round_count + 1) * round_bytes))
+            return TILESIM_OK;
+    }
+    TS_TRY(ts_find_traffic(arena, problem, panels, sampling->effort->ctas, traffic, error));
+    ts_memo_put(sampling->memo, key, traffic, sizeof *traffic);
+    ts_memo_put(sampling->memo, key + 1, traffic->totals, (size_t)(traffic->round_count + 1) * round_bytes);
+    return TILESIM_OK;
+}
+
 /* `*holds` is false if the sample proved unlike the rest of the kernel. */
 static tilesim_status try_sample(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
                                  const ts_traffic_problem *problem, ts_panels *panels,
-                                 const ts_effort *effort, ts_batch_outcome *outcome, bool *holds,
+                                 const ts_sampling *sampling, ts_batch_outcome *outcome, bool *holds,
                                  tilesim_error **error) {
+    const ts_effort *effort = sampling->effort;
     ts_cost *costs;
     ts_traffic traffic;
     ts_script script;
     TS_TRY(ts_costs_of(scratch, batch->machine, problem->kernel, &costs, error));
-    TS_TRY(ts_find_traffic(scratch, problem, panels, effort->ctas, &traffic, error));
+    TS_TRY(find_traffic(scratch, problem, panels, sampling, &traffic, error));
     TS_TRY(ts_write_script(scratch, problem, costs, panels, &traffic, effort,
                            batch->observer ? batch->observer->sm : -1, &script, error));
     ts_submission scripted = *batch->submissions;
@@ -146,21 +147,19 @@ static tilesim_status try_sample(ts_arena *arena, ts_arena *scratch, const ts_ba
     /* An estimate of the count is itself a sample, and is given that much more room. */
     double doubt = problem->work_is_exact ? 0 : 1 / effort->counted, busiest = 0;
     *holds = mismatch_of(problem, costs, own->tallies) <= TOLERATED_MISMATCH + doubt;
-    double mm = mismatch_of(problem, costs, own->tallies);
     scale_back(problem, costs, &traffic, own);
     outcome->cached = traffic.cached;
     for (int unit = 0; unit < TS_UNITS; unit++)
         busiest = fmax(busiest, own->busy_ticks[unit]);
     *holds &= busiest <= own->ticks * (1 + TOLERATED_SHORTFALL + doubt);
-    if (KNOB(debug, 0)) {
-        fprintf(stderr, "%s effort %g tasks %ld wave %ld even %d exact %d scat %d places %d slots %d stops %d sim %g mismatch %.3f busy %.3f rounds %d cycles %.0f%s\n", problem->kernel->graph->name, effort->executions, panels->tasks->count, panels->tasks->wave, panels->tasks->are_even, problem->work_is_exact, panels->has_scattered, script.place_count, script.itinerary_count, script.itineraries->stop_count, own->simulated_executions, mm, busiest / own->ticks, traffic.round_count, own->ticks / 1024, *holds ? "" : " RETRY");
-    }
     own->ticks = fmax(own->ticks, busiest);
     return TILESIM_OK;
 }
 
 static tilesim_status sample(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
-                             ts_effort effort, ts_batch_outcome *outcome, tilesim_error **error) {
+                             ts_sampling sampling, ts_batch_outcome *outcome, tilesim_error **error) {
+    ts_effort effort = *sampling.effort;
+    sampling.effort = &effort;
     const ts_kernel *kernel = batch->submissions->kernel;
     ts_traffic_problem problem = {.machine = batch->machine,
                                   .kernel = kernel,
@@ -179,27 +178,23 @@ static tilesim_status sample(ts_arena *arena, ts_arena *scratch, const ts_batch 
         double visits = ts_visits_of(kernel, work);
         if (visits <= fmax(effort.whole_executions, effort.executions) || visits > 0x1p62)
             break;
-        TS_TRY(try_sample(arena, scratch, batch, &problem, &panels, &effort, outcome, &holds, error));
+        TS_TRY(try_sample(arena, scratch, batch, &problem, &panels, &sampling, outcome, &holds, error));
         if (holds)
             return TILESIM_OK;
         effort.counted *= 2;
+        effort.contended_executions *= GROWTH;
     }
     return run_in_full(arena, scratch, batch, "no steady state appears, so use smaller sizes", outcome, error);
 }
 
-tilesim_status ts_simulate_sample(ts_arena *arena, const ts_batch *batch, const ts_effort *effort,
-                                  ts_batch_outcome *outcome, tilesim_error **error) {
+tilesim_status ts_simulate_sample(ts_arena *arena, const ts_batch *batch, ts_sampling sampling,
+ ts_batch_outcome *outcome, tilesim_error **error) {
+    const ts_effort *effort = sampling.effort;
     ts_arena scratch = {0};
-    ts_effort tuned = effort ? *effort : ts_usual_effort;
-    if (effort == &ts_usual_effort)
-        tuned = (ts_effort){KNOB(whole, 4000), KNOB(execs, 3000), KNOB(waves, 4), KNOB(trips, 16), KNOB(ctas, 1200), KNOB(counted, 32)};
-    if (effort == &ts_quick_effort)
-        tuned = (ts_effort){KNOB(qwhole, 300), KNOB(qexecs, 200), KNOB(qwaves, 3), KNOB(qtrips, 4), KNOB(qctas, 264), KNOB(qcounted, 4)};
-    effort = effort ? &tuned : NULL;
     tilesim_status status =
         effort && batch->count == 1 &&
                 ts_most_executions(batch->submissions->kernel) > effort->whole_executions
-            ? sample(arena, &scratch, batch, *effort, outcome, error)
+            ? sample(arena, &scratch, batch, sampling, outcome, error)
             : run_in_full(arena, &scratch, batch,
                           effort ? "launches that overlap are not sampled, so use smaller sizes or one stream"
                                  : "leave out --exact",

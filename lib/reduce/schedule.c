@@ -26,12 +26,15 @@ typedef struct {
     ts_itinerary *itinerary;
     ts_stop *stops;
     double now;
+    ts_booking *middle; /* sorted by length */
+    int middle_count;
+    double listed_share; /* of a slot's task, that each listed one among them is */
 } scheduler;
 
 static double busy_length(const scheduler *state, int place, double from, double to) {
     double length = 0;
     for (int64_t slot = place; slot < state->tasks->wave; slot += state->tasks->places)
-        length += fmax(fmin(state->timetable.finish[slot], to) - from, 0);
+        length += TS_MAX(TS_MIN(state->timetable.finish[slot], to), from) - from;
     return length;
 }
 
@@ -76,11 +79,11 @@ static ts_stretch stretch_of(const scheduler *state, int64_t count) {
 
 static tilesim_status plan_even_slot(scheduler *state, int slot, tilesim_error **error) {
     const ts_tasks *tasks = state->tasks;
-    int64_t count = tasks->count / tasks->wave + (slot < tasks->count % tasks->wave);
+    int64_t count = (int64_t)state->timetable.finish[slot];
     /* All slots skip alike, so that they stay in step. */
     int64_t turns_end = state->place + (tasks->wave - 1 - state->place) / tasks->places * tasks->places;
     ts_stretch stretch =
-        stretch_of(state, tasks->count / tasks->wave + (turns_end < tasks->count % tasks->wave));
+        stretch_of(state, (int64_t)state->timetable.finish[turns_end]);
     TS_NEW(state->arena, state->stops, count - stretch.skip);
     for (int64_t step = 0; step < count - stretch.skip; step++) {
         bool weighs = step >= stretch.first && step < stretch.end;
@@ -102,62 +105,87 @@ static int compare_bookings(const void *left, const void *right) {
 }
 
 static double tasks_in(const scheduler *state, const ts_booking *booking) {
-    return booking->slot < 0 ? state->timetable.unlisted_tasks : 1;
+    return booking->slot < 0 ? state->timetable.unlisted_tasks : state->listed_share;
 }
 
 /* Sorts the bookings by length, cuts them into strata of equal time, and lets the one nearest to
  * each stratum's mean stand for it. */
-static tilesim_status add_strata(scheduler *state, ts_booking *bookings, int count, int64_t strata,
-                                 ts_representative chosen, tilesim_error **error) {
+static tilesim_status add_middle(scheduler *state, int slot, double middle_length, tilesim_error **error) {
+    const ts_tasks *tasks = state->tasks;
+    const ts_booking *bookings = state->middle;
+    int count = state->middle_count, found = 0;
     double left = 0, all_tasks = 0;
-    qsort(bookings, (size_t)count, sizeof *bookings, compare_bookings);
     for (int i = 0; i < count; i++) {
         left += tasks_in(state, &bookings[i]) * bookings[i].length;
         all_tasks += tasks_in(state, &bookings[i]);
     }
-    strata = (int64_t)fmax(fmin((double)strata, all_tasks / 2), 1);
-    for (int first = 0, end; first < count; first = end, strata--) {
-        double length = 0, tasks = 0;
-        for (end = first; end < count && (strata == 1 || end == first || length < 0.99 * left / (double)strata); end++) {
+    double scale = middle_length / left;
+    int strata = (int)fmax(fmin((double)state->size.waves - 2, all_tasks * scale), 1);
+    struct { const ts_booking *booking; double weight; } *chosen;
+    TS_NEW(state->arena, chosen, strata);
+    for (int first = 0, end; first < count; first = end, found++) {
+        double length = 0, own_tasks = 0;
+        for (end = first; end < count && (found + 1 == strata || length < 0.99 * left / (strata - found)); end++) {
             length += tasks_in(state, &bookings[end]) * bookings[end].length;
-            tasks += tasks_in(state, &bookings[end]);
+            own_tasks += tasks_in(state, &bookings[end]);
         }
         const ts_booking *nearest = &bookings[first];
         for (int i = first; i < end; i++)
-            if (fabs(bookings[i].length - length / tasks) < fabs(nearest->length - length / tasks))
+            if (fabs(bookings[i].length - length / own_tasks) < fabs(nearest->length - length / own_tasks))
                 nearest = &bookings[i];
-        chosen.task = nearest->task;
         left -= length;
-        TS_TRY(add_stop(state, chosen, nearest->length, length / nearest->length, error));
+        chosen[found].booking = nearest;
+        chosen[found].weight = scale * length / nearest->length;
     }
+    ts_representative between = {.first_task = tasks->wave, .end_task = TS_MAX(tasks->count - tasks->wave, 2 * tasks->wave)};
+    /* CTAs that share an SM are at unrelated points of their work. */
+    int offset = (int)(slot / tasks->places * (int64_t)found * tasks->places / tasks->wave);
+    for (int i = 0; i < found; i++) {
+        int at = (i + offset) % found;
+        between.task = chosen[at].booking->task;
+        TS_TRY(add_stop(state, between, chosen[at].booking->length, chosen[at].weight, error));
+    }
+    return TILESIM_OK;
+}
+
+/* Lists the tasks that stand for the middle of a slot's: its own if they are dealt. Otherwise which
+ * it gets is chance, so they are those of all slots. */
+static tilesim_status list_middle(scheduler *state, int slot, tilesim_error **error) {
+    const ts_timetable *timetable = &state->timetable;
+    const ts_tasks *tasks = state->tasks;
+    if (state->middle && !tasks->is_dealt)
+        return TILESIM_OK;
+    TS_NEW(state->arena, state->middle, timetable->count);
+    state->middle_count = 0;
+    state->listed_share = tasks->is_dealt ? 1 : 1 / (double)tasks->wave;
+    for (int i = 0; i < timetable->count; i++) {
+        ts_booking each = timetable->bookings[i];
+        if (each.task < tasks->wave || each.is_last || (tasks->is_dealt && each.slot >= 0 && each.slot != slot))
+            continue;
+        each.task += tasks->is_dealt ? slot - each.task % tasks->wave : 0;
+        state->middle[state->middle_count++] = each;
+    }
+    qsort(state->middle, (size_t)state->middle_count, sizeof *state->middle, compare_bookings);
     return TILESIM_OK;
 }
 
 static tilesim_status plan_ragged_slot(scheduler *state, int slot, tilesim_error **error) {
     const ts_timetable *timetable = &state->timetable;
-    const ts_tasks *tasks = state->tasks;
     ts_booking *own = NULL;
     int count = 0;
     for (int i = 0; i < timetable->count; i++)
-        if (timetable->bookings[i].slot == slot || timetable->bookings[i].slot < 0) {
+        if (timetable->bookings[i].slot == slot)
             TS_PUSH(state->arena, own, count, timetable->bookings[i]);
-            /* A cluster can only run its own iterations. */
-            if (tasks->is_dealt)
-                own[count - 1].task += slot - own[count - 1].task % tasks->wave;
-        }
-    int64_t waves = state->size.waves;
-    bool is_cut = timetable->unlisted_tasks > 0 || count > waves;
-    int tail = is_cut && own[count - 1].slot >= 0;
-    TS_NEW(state->arena, state->stops, is_cut ? waves : count);
+    bool is_cut = timetable->unlisted_tasks > 0 || count > state->size.waves;
+    double tail_length = is_cut && count > 1 ? own[count - 1].length : 0;
+    TS_NEW(state->arena, state->stops, is_cut ? TS_MIN(state->size.waves, timetable->count + 2) : count);
     for (int i = 0; i < count; i++) {
-        if (is_cut && i == 1) {
-            ts_representative between = {.first_task = tasks->wave,
-                                         .end_task = TS_MAX(own[count - 1].task, 2 * tasks->wave)};
-            TS_TRY(add_strata(state, own + 1, count - 1 - tail, waves - 2, between, error));
-            i = count - tail - 1;
-        } else {
-            TS_TRY(add_stop(state, with_its_wave(tasks, own[i].task), own[i].length, 1, error));
-        }
+        if (!is_cut || !i || i == count - 1)
+            TS_TRY(add_stop(state, with_its_wave(state->tasks, own[i].task), own[i].length, 1, error));
+        if (!is_cut || i)
+            continue;
+        TS_TRY(list_middle(state, slot, error));
+        TS_TRY(add_middle(state, slot, timetable->finish[slot] - own->length - tail_length, error));
     }
     return TILESIM_OK;
 }
@@ -168,7 +196,7 @@ static tilesim_status plan_class(scheduler *state, tilesim_error **error) {
     state->first_finish = INFINITY;
     for (int i = 0; i < state->member_count; i++)
         for (int64_t slot = state->members[i].place; slot < tasks->wave; slot += tasks->places)
-            state->first_finish = fmin(state->first_finish, state->timetable.finish[slot]);
+            state->first_finish = TS_MIN(state->first_finish, state->timetable.finish[slot]);
     for (int slot = state->place; slot < tasks->wave; slot += tasks->places) {
         if (!state->timetable.finish[slot])
             continue;
@@ -179,7 +207,6 @@ static tilesim_status plan_class(scheduler *state, tilesim_error **error) {
         TS_TRY((tasks->are_even ? plan_even_slot : plan_ragged_slot)(state, slot, error));
         state->itinerary->stops = state->stops;
     }
-    script->place_count++;
     return TILESIM_OK;
 }
 
@@ -197,7 +224,7 @@ static int rank_places(const scheduler *state, ranked_place *places) {
     for (int place = 0; place < tasks->places; place++) {
         double latest = 0;
         for (int64_t slot = place; slot < tasks->wave; slot += tasks->places)
-            latest = fmax(latest, state->timetable.finish[slot]);
+            latest = TS_MAX(latest, state->timetable.finish[slot]);
         if (latest > 0)
             places[count++] =
                 (ranked_place){place, latest + busy_length(state, place, 0, INFINITY) *

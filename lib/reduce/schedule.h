@@ -35,6 +35,7 @@ typedef struct {
     int64_t task;
     int slot;      /* -1 for one of a few that stand for those between the first and last waves */
     double length; /* on any scale */
+    bool is_last;  /* of its slot */
 } ts_booking;
 
 typedef struct {

@@ -1,12 +1,17 @@
-/* Spending a sample's executions. One place costs least, so the sample begins with that. If it is
- * still too long it loses waves and then trips, and if there is more to spend it gains places. */
+/* Spending a sample's executions. One place is enough where SMs hardly meet and their tasks are even,
+ * and otherwise there are a few. A sample that is still too long loses waves, and then trips. */
 #include "reduce/script.h"
 
-#include "base/knob.h"
 #include "reduce/schedule.h"
+#include "model/account.h"
+#include "model/dram.h"
 #include <math.h>
 
-enum { OUTER_TRIPS = 6, CONDITION_PERIOD = 12, LONGEST_PERIOD = 1 << 10 };
+/* DRAM is contended once it is this busy against an SM's busiest unit. The fabric and L2 serve a burst
+ * sooner, and count by this share again. */
+#define CONTENDED_SHARE 0.5
+
+enum { MOST_PLACES = 8, RAGGED_PLACES = 4, LEAST_CTA_EXECUTIONS = 1000, OUTER_TRIPS = 6, CONDITION_PERIOD = 12, LONGEST_PERIOD = 1 << 10 };
 
 /* Beyond this factor, the sample's tiles are too unlike the rest to be scaled to them. */
 #define MOST_CROWDING 8.0
@@ -57,7 +62,7 @@ static void cut_loops(const ts_tasks *tasks, const ts_effort *effort, int index,
     if (index && index != tasks->loop && excess > 1.25) {
         int64_t depth = pipeline_depth(kernel, index), trips = TS_MAX(loop->bound->range.high, 1);
         ts_cut *cut = &cuts[index];
-        cut->least_trips = (is_innermost ? effort->least_trips : OUTER_TRIPS) + (int64_t)KNOB(deep, 3) * depth;
+        cut->least_trips = (is_innermost ? effort->least_trips : OUTER_TRIPS) + effort->least_trips_per_stage * depth;
         cut->kept_share = 1 / excess;
         int64_t kept = TS_MAX(cut->least_trips, (int64_t)((double)trips / excess));
         /* A pipeline that waits for memory moves in bursts as long as it is deep. */
@@ -74,7 +79,7 @@ static void cut_loops(const ts_tasks *tasks, const ts_effort *effort, int index,
 /* Scales the rates so that the sample asks as much of L2 and DRAM as the whole kernel does. */
 static tilesim_status balance(ts_arena *arena, ts_panels *panels, const ts_traffic *traffic,
                               const ts_schedule *schedule, ts_rates *rates, tilesim_error **error) {
-    const ts_tasks *tasks = panels->tasks;
+    ts_tasks *tasks = panels->tasks;
     const ts_kernel *kernel = tasks->kernel;
     int nodes = kernel->node_count;
     ts_flow *planned;
@@ -82,17 +87,21 @@ static tilesim_status balance(ts_arena *arena, ts_panels *panels, const ts_traff
     for (int s = 0; s < schedule->count; s++) {
         const ts_representative *each = &schedule->representatives[s];
         for (int rank = 0; rank < kernel->cluster_ctas; rank++) {
-            ts_panels_measure(panels, each->task, rank);
-            for (int i = 0; i < nodes; i++) {
-                const ts_rates *own = &rates[(size_t)s * (size_t)nodes + (size_t)i];
-                ts_flow_add(&planned[i], &(ts_flow){.asked = 1, .missed = own->missed, .written_back = own->written_back},
-                            panels->panels[i].bytes * each->stop->weight * each->stop->company);
+            bool is_active = ts_task_enter(tasks, each->task, rank);
+            for (const ts_mover *mover = panels->movers; is_active && mover < TS_END(panels->movers, panels->count); mover++) {
+                const ts_rates *own = &each->stop->rates[mover->index];
+                ts_panel panel;
+                if (mover->is_scattered || !mover->in_every_task)
+                    continue;
+                ts_panel_measure(tasks, mover, &panel);
+                ts_flow_add(&planned[mover->index], &(ts_flow){.asked = 1, .missed = own->missed, .written_back = own->written_back},
+                            panel.bytes * each->stop->weight * each->stop->company);
             }
         }
     }
     for (int i = 0; i < nodes; i++) {
         const ts_flow *total = &traffic->totals[i];
-        if (!planned[i].asked || panels->scattered[i] || !ts_is_within_task(tasks, kernel->nodes[i].loop))
+        if (!planned[i].asked)
             continue;
         double crowding = fmin(fmax(total->asked / planned[i].asked, 1 / MOST_CROWDING), MOST_CROWDING);
         double missed = planned[i].missed > 0 ? total->missed / (crowding * planned[i].missed) : 1,
@@ -117,10 +126,32 @@ static tilesim_status add_rates(ts_arena *arena, ts_panels *panels, const ts_tra
     for (int s = 0; s < schedule->count; s++) {
         const ts_representative *each = &schedule->representatives[s];
         ts_rates *own = &rates[(size_t)s * (size_t)nodes];
-        ts_traffic_rates(traffic, nodes, each->first_task, each->end_task, own);
+        ts_traffic_rates(traffic, each->first_task, each->end_task, own);
         each->stop->rates = own;
     }
     return balance(arena, panels, traffic, schedule, rates, error);
+}
+
+/* Whether a unit that all SMs share is busy enough for their queueing to matter. */
+static bool is_contended(const ts_traffic_problem *problem, const ts_cost *costs, const ts_traffic *traffic) {
+    const ts_kernel *kernel = problem->kernel;
+    const ts_machine *machine = problem->machine;
+    double busy_ticks[TS_UNITS] = {0}, own = 0, shared = 0;
+    for (int i = 0; i < kernel->node_count; i++) {
+        const ts_flow *flow = &traffic->totals[i];
+        ts_tally tally = {.executions = problem->work[i].executions * ts_node_members(kernel, &kernel->nodes[i]),
+                          .bytes = flow->asked,
+                          .missed_bytes = flow->missed};
+        ts_add_busy_ticks(machine, &costs[i], &tally, busy_ticks);
+        if (flow->written_back > 0)
+            busy_ticks[TS_UNIT_DRAM] += flow->written_back * ts_dram_make(machine).write_ticks;
+    }
+    for (int unit = 0; unit < TS_UNITS; unit++)
+        if (unit < TS_SM_UNITS)
+            own = fmax(own, busy_ticks[unit] / fmin((double)kernel->ctas, machine->sms));
+        else
+            shared = fmax(shared, busy_ticks[unit] * (unit == TS_UNIT_DRAM ? 1 : CONTENDED_SHARE));
+    return shared > CONTENDED_SHARE * own;
 }
 
 tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *problem,
@@ -130,16 +161,22 @@ tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *proble
     ts_tasks *tasks = panels->tasks;
     const ts_kernel *kernel = problem->kernel;
     double waves = ceil((double)tasks->count / (double)tasks->wave),
-           wave_visits = ts_visits_of(kernel, problem->work) / (double)tasks->count *
-                         ceil((double)TS_MIN(tasks->wave, tasks->count) / tasks->places),
-           affordable = fmin(effort->executions / wave_visits, 1e6);
+           turns = ceil((double)TS_MIN(tasks->wave, tasks->count) / tasks->places),
+           wave_visits = ts_visits_of(kernel, problem->work) / (double)tasks->count * turns;
+    bool contended = sm < 0 && effort->contended_executions && is_contended(problem, costs, traffic);
+    double executions = contended ? effort->contended_executions : effort->executions,
+           places = floor(executions / (wave_visits * waves)); /* that it could run in full */
+    if (contended)
+        places = fmin(fmax(places, floor(executions / (turns * kernel->cluster_ctas * LEAST_CTA_EXECUTIONS))), MOST_PLACES);
+    else
+        places = sm >= 0 || tasks->are_even ? 1 : fmin(places, RAGGED_PLACES);
+    places = fmax(fmin(places, tasks->places), 1);
+    double affordable = fmin(executions / places / wave_visits, 1e6); /* waves */
     ts_schedule_size size = {.period = tasks->is_dealt ? period_of(kernel, tasks->loop, (int64_t)affordable) : 1,
-                             .classes = 1,
+                             .classes = (int)places,
                              .listed = effort->ctas,
                              .place = sm < 0 ? -1 : sm / kernel->cluster_ctas};
     size.waves = TS_MAX(TS_MAX(effort->least_waves, 2 * size.period + 1), (int64_t)affordable);
-    if (sm < 0)
-        size.classes = (int)fmax(fmin(affordable / waves, tasks->are_even ? KNOB(even, 1) : KNOB(ragged, 8)), 1);
     *script = (ts_script){.loop = tasks->loop};
     TS_NEW(arena, script->cuts, kernel->loop_count);
     cut_loops(tasks, effort, 0, fmin(waves, (double)size.waves) / affordable, script->cuts);

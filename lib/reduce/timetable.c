@@ -2,7 +2,6 @@
  * its trip counts. Only the first and last waves decide which SM ends last, so those between are
  * taken at the mean length of a few of them. */
 #include "base/heap.h"
-#include "base/knob.h"
 #include "graph/work.h"
 #include "model/account.h"
 #include "reduce/schedule.h"
@@ -44,8 +43,8 @@ static tilesim_status time_loops(ts_arena *arena, const ts_machine *machine, con
         for (int unit = 0; unit < TS_SM_UNITS; unit++)
             busiest = fmax(busiest, busy_ticks[unit]);
         /* Loops hide their latencies behind each other; a task's first loads are waited for. */
-        (*trip_ticks)[i] = KNOB(trip, 1.3) * sharing * busiest +
-                           (i == tasks->loop ? KNOB(fixed, 1) * (latency + machine->ticks[TS_KEY_DRAM_LATENCY]) : 0);
+        (*trip_ticks)[i] = sharing * busiest +
+                           (i == tasks->loop ? (latency + machine->ticks[TS_KEY_DRAM_LATENCY]) : 0);
     }
     return TILESIM_OK;
 }
@@ -77,21 +76,27 @@ static tilesim_status deal(ts_arena *arena, const ts_tasks *tasks, double unlist
                            ts_timetable *timetable, tilesim_error **error) {
     ts_heap free = {0};
     double longest = 0;
+    ts_booking **lasts;
+    TS_NEW(arena, lasts, tasks->wave);
     TS_NEW(arena, free.entries, tasks->wave + 1);
     TS_NEW(arena, timetable->finish, tasks->wave);
     for (int i = 0; i < timetable->count; i++)
-        longest = fmax(longest, timetable->bookings[i].length);
+        longest = TS_MAX(longest, timetable->bookings[i].length);
     for (ts_booking *each = timetable->bookings; each < timetable->bookings + timetable->count; each++) {
         if (each->slot < 0)
             continue;
         bool is_dealt = tasks->is_dealt || each->task < tasks->wave;
         each->slot = (int)(is_dealt ? each->task % tasks->wave : ts_heap_id(ts_heap_pop(&free)));
         timetable->finish[each->slot] += each->length;
+        lasts[each->slot] = each;
         if (!tasks->is_dealt)
             ts_heap_push(&free, (int64_t)(timetable->finish[each->slot] / longest * FINEST_STEP), each->slot);
     }
-    for (int64_t slot = 0; slot < tasks->wave; slot++)
+    for (int64_t slot = 0; slot < tasks->wave; slot++) {
         timetable->finish[slot] += unlisted_length;
+        if (lasts[slot])
+            lasts[slot]->is_last = true;
+    }
     return TILESIM_OK;
 }
 
@@ -108,12 +113,12 @@ tilesim_status ts_make_timetable(ts_arena *arena, const ts_machine *machine, con
         for (int i = 0; unlisted && task == wave && i < PROBES; i++) {
             int64_t probe = wave + ts_scattered(i + 1, unlisted);
             double length = task_ticks(machine, tasks, trip_ticks, probe);
-            timetable->bookings[timetable->count++] = (ts_booking){probe, -1, length};
+            timetable->bookings[timetable->count++] = (ts_booking){.task = probe, .slot = -1, .length = length};
             unlisted_length += timetable->unlisted_tasks * length;
         }
         task += task == wave ? unlisted : 0;
         timetable->bookings[timetable->count++] =
-            (ts_booking){task, 0, task_ticks(machine, tasks, trip_ticks, task)};
+            (ts_booking){.task = task, .length = task_ticks(machine, tasks, trip_ticks, task)};
     }
     TS_TRY(ts_fault_report(&tasks->fault, error));
     return deal(arena, tasks, unlisted_length, timetable, error);

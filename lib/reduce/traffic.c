@@ -4,22 +4,24 @@
  * at, and not the length of their loops. */
 #include "reduce/traffic.h"
 
-#include "base/knob.h"
 #include <math.h>
 #include <string.h>
 
-enum { MOST_SLICES = 8, LEAST_WALKED = 16, WALKED_PER_CTA = 8 };
+enum { MOST_SLICES = 8, MOST_ROUNDS = 64, LEAST_STREAMED = 256, LEAST_WALKED = 16, WALKED_PER_CTA = 8, SMALL_TENSOR_BYTES = 1 << 20 };
 
-/* A box that some of a round's CTAs touch. */
-typedef struct {
-    ts_window box;
-    double asked_bytes;
-    int node;
-    int slice; /* at which all of it is touched, or -1 if it is spread over them */
+/* When a node's panels are touched in a round. */
+typedef enum { BEFORE_MAIN_LOOP, IN_MAIN_LOOP, AFTER_MAIN_LOOP, PHASES } phase;
+
+/* A panel or a tile that some of a round's CTAs touch. */
+typedef struct visit {
+    struct visit *next; /* of its phase */
+    uint64_t key;
+    const ts_mover *mover;
+    ts_panel panel;
+    int ctas;
     uint32_t partitions;
-    bool descends;
-    /* For one that is spread: its blocks along the dimension that has most. */
-    int along;
+    /* In the main loop: its blocks along the dimension that has most, or for a tile its one slice. */
+    int along, slice;
     int64_t first_block, blocks;
 } visit;
 
@@ -29,28 +31,47 @@ typedef struct {
     ts_panels *panels;
     ts_cache cache;
     int slices;
-    visit *visits;
+    phase *phases;                /* per mover */
+    const ts_mover **scattered;   /* per node, if it is */
+    visit *visits, *firsts[PHASES], **ends[PHASES];
     int visit_count, most_visits;
-    int32_t *table; /* of visits, from 1, by their hash */
+    int32_t *table; /* of visits, from 1, by their key */
     uint64_t table_mask;
-    uint32_t partition;       /* of the CTA at hand */
+    uint32_t partition;          /* of the CTA at hand */
     int64_t walked, most_walked; /* steps of its scattered nodes */
     bool stopped_short;
 } pass;
 
-static bool is_same_box(const ts_window *a, const ts_window *b, int rank) {
-    bool same = true;
-    for (int i = 0; i < rank; i++)
-        same &= a->start[i] == b->start[i] && a->end[i] == b->end[i];
-    return same;
+/* Counts the CTA at hand among those of the visit. Returns the visit if it is new, to be filled in. */
+static visit *join_visit(pass *state, const ts_mover *mover, uint64_t key, phase when) {
+    uint64_t at = key >> 32 & state->table_mask;
+    for (; state->table[at]; at = (at + 1) & state->table_mask) {
+        visit *same = &state->visits[state->table[at] - 1];
+        if (same->key == key) {
+            same->ctas++;
+            same->partitions |= state->partition;
+            return NULL;
+        }
+    }
+    visit *added = &state->visits[state->visit_count++];
+    state->table[at] = state->visit_count;
+    added->next = NULL;
+    added->key = key;
+    added->mover = mover;
+    added->ctas = 1;
+    added->partitions = state->partition;
+    added->blocks = 0;
+    *state->ends[when] = added;
+    state->ends[when] = &added->next;
+    return added;
 }
 
 static void spread(const pass *state, visit *added) {
-    const ts_access *access = state->kernel->nodes[added->node].access;
+    const ts_access *access = added->mover->node->access;
     const ts_blocking *blocking = &state->cache.views[access->tensor].blocking;
     for (int i = 0; i < access->rank; i++) {
-        int64_t first = added->box.start[i] / blocking->extent[i],
-                blocks = ts_cdiv(added->box.end[i], blocking->extent[i]) - first;
+        int64_t first = added->panel.box.start[i] / blocking->extent[i],
+                blocks = ts_cdiv(added->panel.box.end[i], blocking->extent[i]) - first;
         if (blocks <= added->blocks)
             continue;
         added->along = i;
@@ -59,127 +80,92 @@ static void spread(const pass *state, visit *added) {
     }
 }
 
-static void add_visit(pass *state, int index, const ts_panel *panel, int slice) {
-    const ts_access *access = state->kernel->nodes[index].access;
-    bool is_shared = access->tensor >= 0 && !access->remote;
-    uint64_t at = (uint64_t)index;
-    for (int i = 0; is_shared && i < access->rank; i++)
-        at = (at * 31 + (uint64_t)panel->box.start[i]) * UINT64_C(0x9E3779B97F4A7C15) + (uint64_t)panel->box.end[i];
-    /* Those that name no tensor are new bytes each time, and go together in each slice. */
-    at = ts_mix(at, (uint64_t)slice);
-    for (at &= state->table_mask; state->table[at]; at = (at + 1) & state->table_mask) {
-        visit *same = &state->visits[state->table[at] - 1];
-        if (same->node == index && same->slice == slice &&
-            (!is_shared || is_same_box(&same->box, &panel->box, access->rank))) {
-            same->asked_bytes += panel->bytes;
-            same->partitions |= state->partition;
-            return;
-        }
+static void list_tile(pass *state, const ts_mover *mover) {
+    ts_tasks *tasks = state->panels->tasks;
+    const ts_node *node = mover->node;
+    ts_panel tile = {0};
+    if (node->when && !ts_eval(node->when, tasks->frame, &tasks->fault))
+        return;
+    ts_tile_window(tasks, node, &tile.box);
+    tile.bytes = ts_bytes_of(node->dtype, (double)tile.box.elements) / ts_node_multicast(state->kernel, node);
+    int slice = (int)TS_MIN(state->walked * state->slices / state->most_walked, state->slices - 1);
+    uint64_t key = ts_mix(ts_mix((uint64_t)mover->index, (uint64_t)slice), (uint64_t)tile.box.elements);
+    for (int i = 0; i < node->access->rank; i++)
+        key = ts_mix(key, (uint64_t)tile.box.start[i]);
+    state->stopped_short |= state->visit_count >= state->most_visits;
+    visit *added = state->visit_count < state->most_visits ? join_visit(state, mover, key, IN_MAIN_LOOP) : NULL;
+    if (added) {
+        added->panel = tile;
+        added->slice = slice;
     }
-    visit *added = &state->visits[state->visit_count++];
-    state->table[at] = state->visit_count;
-    *added = (visit){.box = panel->box,
-                     .asked_bytes = panel->bytes,
-                     .node = index,
-                     .slice = slice,
-                     .partitions = state->partition,
-                     .descends = panel->descends};
-    if (is_shared && slice < 0)
-        spread(state, added);
 }
 
 static void walk_scattered(pass *state, const ts_loop *loop, bool outside_too) {
     ts_tasks *tasks = state->panels->tasks;
-    const ts_kernel *kernel = state->kernel;
     for (const int *item = loop->body.items; item < TS_END(loop->body.items, loop->body.count);
          item++) {
-        if (*item < 0 && -*item == tasks->loop) {
-            walk_scattered(state, &kernel->loops[-*item], true);
-        } else if (*item < 0 && outside_too) {
-            const ts_loop *inner = &kernel->loops[-*item];
+        const ts_loop *inner = *item < 0 ? &state->kernel->loops[-*item] : NULL;
+        if (inner && -*item == tasks->loop) {
+            walk_scattered(state, inner, true);
+        } else if (inner && outside_too) {
             int64_t trips = ts_eval(inner->bound, tasks->frame, &tasks->fault), i = 0;
             for (; i < trips && state->walked < state->most_walked; i++, state->walked++) {
                 ts_loop_enter(inner, i, tasks->frame, &tasks->fault);
                 walk_scattered(state, inner, true);
             }
             state->stopped_short |= i < trips;
-        } else if (outside_too && state->panels->scattered[*item]) {
-            const ts_node *node = &kernel->nodes[*item];
-            ts_panel tile = {0};
-            if (node->when && !ts_eval(node->when, tasks->frame, &tasks->fault))
-                continue;
-            ts_tile_window(tasks, node, &tile.box);
-            tile.bytes =
-                ts_bytes_of(node->dtype, (double)tile.box.elements) / ts_node_multicast(kernel, node);
-            if (state->visit_count >= state->most_visits)
-                state->stopped_short = true;
-            else if (tile.bytes)
-                add_visit(state, *item, &tile,
-                          (int)TS_MIN(state->walked * state->slices / state->most_walked, state->slices - 1));
+        } else if (outside_too && state->scattered[*item]) {
+            list_tile(state, state->scattered[*item]);
         }
     }
 }
 
 static void list_cta(pass *state, int64_t task, int rank) {
-    const ts_kernel *kernel = state->kernel;
     ts_panels *panels = state->panels;
-    const ts_tasks *tasks = panels->tasks;
-    if (!ts_panels_measure(panels, task, rank))
+    ts_tasks *tasks = panels->tasks;
+    state->walked = 0;
+    if (!ts_task_enter(tasks, task, rank))
         return;
-    for (int i = 0; i < kernel->node_count; i++) {
-        const ts_panel *panel = &panels->panels[i];
-        if (!panel->bytes || panels->scattered[i])
+    for (int i = 0; i < panels->count; i++) {
+        const ts_mover *mover = &panels->movers[i];
+        const ts_node *node = mover->node;
+        uint64_t key = mover->is_scattered || !ts_moves_in(tasks, mover, task) ? 0 : ts_panel_key(tasks, mover);
+        visit *added = key ? join_visit(state, mover, key, state->phases[i]) : NULL;
+        if (!added)
+            continue;
+        ts_panel_measure(tasks, mover, &added->panel);
+        if (!added->panel.bytes || node->access->tensor < 0)
             continue;
         /* A box far larger than what is asked of it is one that the probes did not foresee. */
-        if (ts_bytes_of(kernel->nodes[i].dtype, (double)panel->box.elements) >
-            4 * panel->bytes * ts_node_multicast(kernel, &kernel->nodes[i]))
+        if (ts_bytes_of(node->dtype, (double)added->panel.box.elements) >
+            4 * added->panel.bytes * ts_node_multicast(state->kernel, node)) {
             state->stopped_short = true;
-        else
-            add_visit(state, i, panel, -1);
+            added->panel.bytes = 0;
+        } else if (state->phases[i] == IN_MAIN_LOOP && state->slices > 1) {
+            spread(state, added);
+        }
     }
-    state->walked = 0;
     if (panels->has_scattered)
-        walk_scattered(state, kernel->loops, !tasks->loop || task < tasks->wave);
+        walk_scattered(state, state->kernel->loops, !tasks->loop || task < tasks->wave);
 }
 
-/* Narrows a visit's box to its blocks in this slice. Returns the share of the box that is left. */
-static double slice_of(const pass *state, const visit *each, int slice, ts_window *window) {
-    const ts_node *node = &state->kernel->nodes[each->node];
-    *window = each->box;
-    if (each->slice >= 0)
-        return each->slice == slice;
-    if (!each->blocks)
-        return 1.0 / state->slices;
-    if (each->blocks == 1)
-        return slice == (node->op == TS_LOAD ? 0 : state->slices - 1);
-    int64_t extent = state->cache.views[node->access->tensor].blocking.extent[each->along];
-    int at = each->descends ? state->slices - 1 - slice : slice, along = each->along;
-    int64_t first = each->first_block + ts_cdiv(at * each->blocks, state->slices),
-            end = each->first_block + ts_cdiv((at + 1) * each->blocks, state->slices),
-            length = window->end[along] - window->start[along];
-    window->start[along] = TS_MAX(window->start[along], first * extent);
-    window->end[along] = TS_MIN(window->end[along], end * extent);
-    int64_t left = TS_MAX(window->end[along] - window->start[along], 0);
-    window->elements = window->elements / length * left;
-    return (double)left / (double)length;
-}
-
-static void touch(pass *state, const visit *each, int slice, ts_flow *flow) {
-    const ts_node *node = &state->kernel->nodes[each->node];
-    ts_window window;
-    double asked = each->asked_bytes * slice_of(state, each, slice, &window), bytes = asked;
+/* `window` is this share of the visit's box. */
+static void touch(pass *state, const visit *each, const ts_window *window, double share, ts_flow *flows) {
+    const ts_node *node = each->mover->node;
+    ts_flow *flow = &flows[each->mover->index];
+    double asked = each->panel.bytes * each->ctas * share, bytes = asked;
     flow->asked += asked;
-    if (!asked || node->access->remote || !window.elements)
+    if (!asked || node->access->remote || !window->elements)
         return;
     ts_cache_access access;
     ts_cache_access_begin(&access, node->access->tensor, node, each->partitions);
     if (node->access->tensor < 0) {
-        /* Each CTA's bytes are read in one partition. */
+        /* These are new bytes for each CTA, read in one partition. */
         access.partitions = 1;
         ts_cache_pass_through(&state->cache, asked, &access);
     } else {
-        bytes = ts_bytes_of(node->dtype, (double)window.elements);
-        ts_cache_touch(&state->cache, &window, &access);
+        bytes = ts_bytes_of(node->dtype, (double)window->elements);
+        ts_cache_touch(&state->cache, window, &access);
     }
     flow->missed += access.missed_bytes;
     flow->waiting += asked * access.missed_bytes / bytes;
@@ -188,19 +174,54 @@ static void touch(pass *state, const visit *each, int slice, ts_flow *flow) {
     flow->dirtied += access.dirtied_bytes;
 }
 
-static void run_round(pass *state, int64_t first, const ts_round *round) {
+static void touch_slice(pass *state, const visit *each, int slice, ts_flow *flows) {
+    const ts_node *node = each->mover->node;
+    const ts_window *box = &each->panel.box;
+    if (each->mover->is_scattered || each->blocks == 1) {
+        if (slice == (each->blocks != 1 ? each->slice : node->op == TS_LOAD ? 0 : state->slices - 1))
+            touch(state, each, box, 1, flows);
+        return;
+    }
+    if (!each->blocks) {
+        touch(state, each, box, 1.0 / state->slices, flows);
+        return;
+    }
+    int at = each->panel.descends ? state->slices - 1 - slice : slice, along = each->along;
+    int64_t extent = state->cache.views[node->access->tensor].blocking.extent[along],
+            first = each->first_block + ts_cdiv(at * each->blocks, state->slices),
+            end = each->first_block + ts_cdiv((at + 1) * each->blocks, state->slices),
+            length = box->end[along] - box->start[along];
+    if (first == end)
+        return;
+    ts_window window = *box;
+    window.start[along] = TS_MAX(box->start[along], first * extent);
+    window.end[along] = TS_MIN(box->end[along], end * extent);
+    window.elements = box->elements / length * (window.end[along] - window.start[along]);
+    touch(state, each, &window, (double)window.elements / (double)box->elements, flows);
+}
+
+static void run_round(pass *state, int64_t first, int64_t end, ts_flow *flows) {
     const ts_tasks *tasks = state->panels->tasks;
-    int partitions = (int)state->problem->machine->value[TS_KEY_L2_PARTITIONS];
+    uint64_t partitions = (uint64_t)state->problem->machine->value[TS_KEY_L2_PARTITIONS];
     state->visit_count = 0;
     memset(state->table, 0, (state->table_mask + 1) * sizeof *state->table);
-    for (int64_t task = first; task < round->end_task; task++) {
-        state->partition = 1u << (task % tasks->wave % tasks->places % partitions);
+    for (int when = 0; when < PHASES; when++)
+        *(state->ends[when] = &state->firsts[when]) = NULL;
+    for (int64_t task = first; task < end; task++) {
+        /* After the first wave, a task that is not dealt goes to whichever SM is free. */
+        uint64_t place = tasks->is_dealt || task < tasks->wave ? (uint64_t)(task % tasks->wave % tasks->places)
+                                                               : ts_mix(0, (uint64_t)task);
+        state->partition = 1u << (place % partitions);
         for (int rank = 0; rank < state->kernel->cluster_ctas; rank++)
             list_cta(state, task, rank);
     }
-    for (int slice = 0; slice < state->slices; slice++)
-        for (const visit *each = state->visits; each < state->visits + state->visit_count; each++)
-            touch(state, each, slice, &round->flows[each->node]);
+    for (int when = 0; when < PHASES; when++)
+        for (int slice = 0; slice < (when == IN_MAIN_LOOP ? state->slices : 1); slice++)
+            for (const visit *each = state->firsts[when]; each; each = each->next)
+                if (when == IN_MAIN_LOOP)
+                    touch_slice(state, each, slice, flows);
+                else
+                    touch(state, each, &each->panel.box, 1, flows);
 }
 
 /* The order within a round matters only if it evicts something that is wanted again. */
@@ -209,7 +230,7 @@ static int count_slices(const ts_traffic_problem *problem, const ts_panels *pane
     for (int i = 0; problem->cached && i < problem->cached->count; i++)
         wants_again |= problem->cached->items[i].memory != TS_FOREIGN;
     double slices = ceil(MOST_SLICES * panels->wave_bytes / problem->machine->value[TS_KEY_L2_SIZE]);
-    return wants_again ? (int)fmin(fmax(slices, 1), KNOB(slices, MOST_SLICES)) : 1;
+    return wants_again ? (int)fmin(fmax(slices, 1), MOST_SLICES) : 1;
 }
 
 static tilesim_status open_pass(ts_arena *arena, pass *state, int64_t round_ctas, int64_t all_ctas,
@@ -217,17 +238,26 @@ static tilesim_status open_pass(ts_arena *arena, pass *state, int64_t round_ctas
     const ts_traffic_problem *problem = state->problem;
     const ts_kernel *kernel = state->kernel;
     const double *value = problem->machine->value;
-    int64_t accesses = 0, scattered = 0;
-    for (int i = 0; i < kernel->node_count; i++) {
-        accesses += kernel->nodes[i].access != NULL;
-        scattered += state->panels->scattered[i];
+    const ts_panels *panels = state->panels;
+    int64_t accesses = panels->count, scattered = 0;
+    int main_loop = ts_main_loop(panels);
+    TS_NEW(arena, state->phases, panels->count);
+    TS_NEW(arena, state->scattered, kernel->node_count);
+    phase outside = BEFORE_MAIN_LOOP;
+    for (int i = 0; i < panels->count; i++) {
+        const ts_mover *mover = &panels->movers[i];
+        bool is_main = mover->node->loop == main_loop;
+        outside = is_main ? AFTER_MAIN_LOOP : outside;
+        state->phases[i] = is_main ? IN_MAIN_LOOP : outside;
+        state->scattered[mover->index] = mover->is_scattered ? mover : NULL;
+        scattered += mover->is_scattered;
     }
     state->slices = count_slices(problem, state->panels);
     state->most_visits = (int)(scattered ? round_ctas * TS_MIN(scattered, 4) * (state->most_walked + 1) : 0);
     int64_t visits = state->most_visits + round_ctas * accesses;
     for (state->table_mask = 1; state->table_mask < 2 * (uint64_t)visits;)
         state->table_mask = 2 * state->table_mask + 1;
-    TS_NEW(arena, state->visits, visits);
+    TS_NEED(state->visits = ts_reserve(arena, (size_t)visits, sizeof *state->visits));
     TS_NEW(arena, state->table, state->table_mask + 1);
     ts_blocking *blockings;
     TS_TRY(ts_panels_cut(arena, state->panels, state->slices, &blockings, error));
@@ -253,6 +283,19 @@ static void match_count(const ts_traffic_problem *problem, ts_traffic *traffic) 
     }
 }
 
+/* Whether every node, in a round after the first, found all of its bytes or shared none. Such a kernel
+ * goes on the same way, so there is no more to learn. */
+static bool only_streams(const ts_kernel *kernel, const ts_flow *flows) {
+    bool streams = true;
+    for (int i = 0; i < kernel->node_count; i++) {
+        const ts_access *access = kernel->nodes[i].access;
+        double new_bytes = fmax(flows[i].brought, flows[i].dirtied);
+        streams &= !flows[i].asked || new_bytes > 0.99 * flows[i].asked || access->tensor < 0 ||
+                   ts_tensor_bytes(&kernel->tensors[access->tensor]) < SMALL_TENSOR_BYTES;
+    }
+    return streams;
+}
+
 tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *problem,
                                ts_panels *panels, int64_t ctas, ts_traffic *traffic,
                                tilesim_error **error) {
@@ -262,47 +305,48 @@ tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *proble
     /* A kernel that is only a little too long is worth following to its end. */
     int64_t followed = TS_MAX(ctas / size, 2);
     followed = tasks->count <= followed + followed / 2 ? tasks->count : followed;
-    int64_t round = followed == tasks->count ? TS_MIN(tasks->wave, followed)
-                                             : TS_MIN(tasks->wave, followed / 2);
-    followed = followed == tasks->count ? followed : followed / round * round;
+    int64_t round = TS_MIN(tasks->wave, followed == tasks->count ? followed : followed / 2);
+    int64_t rounds = TS_MIN(followed == tasks->count ? ts_cdiv(followed, round) : followed / round, MOST_ROUNDS);
     pass state = {.problem = problem,
                   .kernel = kernel,
                   .panels = panels,
                   .most_walked = TS_MAX(WALKED_PER_CTA * ctas / (round * size), LEAST_WALKED)};
-    TS_TRY(open_pass(arena, &state, round * size, followed * size, error));
-    *traffic = (ts_traffic){0};
-    TS_NEW(arena, traffic->totals, kernel->node_count);
-    for (int64_t first = 0, walked = 0;; first += round, walked += state.walked * round * size) {
-        bool stops = first >= followed || state.stopped_short || walked > 2 * WALKED_PER_CTA * ctas;
-        if (stops && first >= tasks->count && !state.stopped_short)
-            break;
-        ts_round added = {.end_task = stops ? tasks->count : TS_MIN(first + round, followed)};
-        TS_NEW(arena, added.flows, kernel->node_count);
-        TS_PUSH(arena, traffic->rounds, traffic->round_count, added);
-        TS_TRY(ts_fault_report(&tasks->fault, error));
-        if (stops)
-            return ts_infer_traffic(arena, problem, &state.cache, traffic, error);
-        run_round(&state, first, &added);
+    TS_TRY(open_pass(arena, &state, round * size, rounds * round * size, error));
+    *traffic = (ts_traffic){.node_count = kernel->node_count, .round_tasks = round, .tasks = tasks->count};
+    TS_NEW(arena, traffic->totals, (rounds + 2) * kernel->node_count);
+    int64_t first = 0;
+    for (int64_t walked = 0; traffic->round_count < rounds && !state.stopped_short && walked <= WALKED_PER_CTA * ctas;
+         walked += state.walked * round * size) {
+        ts_flow *flows = ts_round_flows(traffic, traffic->round_count++);
+        run_round(&state, first, TS_MIN(first + round, tasks->count), flows);
+        first += round;
         for (int i = 0; i < kernel->node_count; i++)
-            ts_flow_add(&traffic->totals[i], &added.flows[i], 1);
+            ts_flow_add(&traffic->totals[i], &flows[i], 1);
+        if (first >= LEAST_STREAMED && traffic->round_count > 1 && first + 2 * round < tasks->count && only_streams(kernel, flows))
+            break;
     }
     TS_TRY(ts_fault_report(&tasks->fault, error));
+    if (first < tasks->count || state.stopped_short) {
+        traffic->round_count++;
+        return ts_infer_traffic(arena, problem, &state.cache, traffic, error);
+    }
     match_count(problem, traffic);
     return ts_cache_summarise(&state.cache, arena, &traffic->cached, error);
 }
 
-void ts_traffic_rates(const ts_traffic *traffic, int node_count, int64_t first, int64_t end,
-                      ts_rates *rates) {
-    for (int i = 0; i < node_count; i++) {
+void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end, ts_rates *rates) {
+    int last = traffic->round_count - 1;
+    for (int i = 0; i < traffic->node_count; i++) {
         ts_flow sum = {0};
-        int64_t begin = 0;
-        for (const ts_round *round = traffic->rounds;
-             round < traffic->rounds + traffic->round_count && begin < end && traffic->totals[i].asked;
-             begin = round++->end_task)
-            if (round->end_task > first && round->end_task > begin)
-                ts_flow_add(&sum, &round->flows[i],
-                            (double)(TS_MIN(end, round->end_task) - TS_MAX(first, begin)) /
-                                (double)(round->end_task - begin));
+        for (int64_t round = TS_MIN(first / traffic->round_tasks, last); round <= last && traffic->totals[i].asked; round++) {
+            int64_t begin = round * traffic->round_tasks,
+                    round_end = round == last ? traffic->tasks : begin + traffic->round_tasks;
+            if (begin >= end)
+                break;
+            if (round_end > TS_MAX(begin, first))
+                ts_flow_add(&sum, &ts_round_flows(traffic, (int)round)[i],
+                            (double)(TS_MIN(end, round_end) - TS_MAX(first, begin)) / (double)(round_end - begin));
+        }
         if (!sum.asked)
             sum = traffic->totals[i];
         double per_byte = sum.asked > 0 ? 1 / sum.asked : 0;

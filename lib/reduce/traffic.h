@@ -16,14 +16,9 @@ typedef struct {
 } ts_flow;
 
 typedef struct {
-    int64_t end_task; /* it begins where the one before ends */
-    ts_flow *flows;   /* per node */
-} ts_round;
-
-typedef struct {
-    ts_round *rounds;
-    int round_count;
-    ts_flow *totals;    /* per node */
+    int node_count, round_count;
+    int64_t round_tasks, tasks; /* in each round but the last, and in all */
+    ts_flow *totals;            /* per node, and then the same for each round */
     ts_contents cached; /* what the kernel leaves of its own */
 } ts_traffic;
 
@@ -42,13 +37,17 @@ tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *proble
                                ts_panels *panels, int64_t ctas, ts_traffic *traffic,
                                tilesim_error **error);
 /* Sets each node's rates to their means over the tasks from `first` up to `end`. */
-void ts_traffic_rates(const ts_traffic *traffic, int node_count, int64_t first, int64_t end,
+void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end,
                       ts_rates *rates);
 
 /* footprint.c: sets the totals and what is cached from the rounds, which stopped short, and gives
  * the remainder to the last round. `cache` is as the others left it. */
 tilesim_status ts_infer_traffic(ts_arena *arena, const ts_traffic_problem *problem,
                                 const ts_cache *cache, ts_traffic *traffic, tilesim_error **error);
+
+static inline ts_flow *ts_round_flows(const ts_traffic *traffic, int round) {
+    return &traffic->totals[(size_t)(round + 1) * (size_t)traffic->node_count];
+}
 
 static inline double ts_counted_bytes(const ts_traffic_problem *problem, int index) {
     const ts_node *node = &problem->kernel->nodes[index];

@@ -72,15 +72,15 @@ void ts_round_contents(ts_contents *contents, double capacity_bytes) {
     double left_bytes = capacity_bytes - (free_bytes < 2 ? 0 : fmin(rounded(free_bytes), capacity_bytes));
     ts_cached_tensor *largest = NULL;
     for (ts_cached_tensor *each = items; each < items + count; each++) {
-        bool is_foreign = each->memory == TS_FOREIGN;
-        each->share = is_foreign ? 0 : rounded(each->share);
-        each->copies = is_foreign ? 0 : rounded(each->copies);
-        each->dirty_bytes = rounded(each->dirty_bytes);
-        left_bytes -= each->room_bytes = rounded(each->room_bytes);
-        if (!largest || each->room_bytes > largest->room_bytes)
-            largest = each;
+        if (each->memory == TS_FOREIGN) {
+            *each = (ts_cached_tensor){.memory = TS_FOREIGN,
+                                       .room_bytes = rounded(each->room_bytes),
+                                       .dirty_bytes = rounded(each->dirty_bytes)};
+            largest = !largest || each->room_bytes > largest->room_bytes ? each : largest;
+        }
+        left_bytes -= each->room_bytes;
     }
-    if (largest && free_bytes < capacity_bytes / 2)
+    if (largest && free_bytes < capacity_bytes / 2 && largest->room_bytes + left_bytes > 0)
         largest->room_bytes += left_bytes;
 }
 

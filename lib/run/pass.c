@@ -56,9 +56,9 @@ static bool is_sampled(const ts_batch *batch, const ts_effort *effort) {
 }
 
 static uint64_t key_of(const timer *state, const ts_batch *batch) {
-    uint64_t key = ts_mix(state->key, is_sampled(batch, state->effort) ? (uintptr_t)state->effort : 0);
+    uint64_t key = state->key;
     for (const ts_submission *each = batch->submissions; each < batch->submissions + batch->count; each++) {
-        key = ts_mix_workload(ts_mix_real(key, each->gap_ticks), each->kernel->graph, each->kernel->scope.values);
+        key = ts_mix_workload(ts_mix(key, each->gap_ticks > 0), each->kernel->graph, each->kernel->scope.values);
         for (int i = 0; i < each->kernel->tensor_count; i++)
             key = ts_mix(key, (uint64_t)each->memories[i]);
         for (int i = 0; i < each->dependency_count; i++)
@@ -138,10 +138,12 @@ static tilesim_status time_batch(const timer *state, int first, ts_contents *cac
                         .cancel = state->request->cancel};
     ts_batch_outcome outcome;
     bool is_known;
-    uint64_t key = key_of(state, batch);
+    ts_sampling sampling = {state->effort, state->request->memo, key_of(state, batch)};
+    uint64_t key = ts_mix(ts_mix_real(sampling.key, state->machine->clock_hz),
+                          is_sampled(batch, state->effort) ? (uintptr_t)state->effort : 0);
     TS_TRY(recall(state, key, batch, &outcome, &is_known, error));
     if (!is_known) {
-        tilesim_status status = ts_simulate_sample(state->arena, batch, state->effort, &outcome, error);
+        tilesim_status status = ts_simulate_sample(state->arena, batch, sampling, &outcome, error);
         if (status != TILESIM_OK && status != TILESIM_CANCELLED && count == 1 && *launches->name)
             ts_error_add_context(error, launches->where, "launched by '%s'", launches->name);
         TS_TRY(status);
@@ -156,7 +158,7 @@ tilesim_status ts_time_launches(ts_arena *arena, const ts_request *request, cons
                                 const ts_effort *effort, ts_contents *cached, ts_pass *pass,
                                 tilesim_error **error) {
     timer state = {arena, request, machine, effort, pass,
-                   ts_mix_real(ts_mix_arch(request->ignored, request->arch), machine->clock_hz)};
+                   ts_mix(ts_mix_arch(request->ignored, request->arch), request->launch)};
     for (int i = 0; i < pass->launch_count; i += pass->launches[i].batch_count) {
         if (ts_is_cancelled(request->cancel))
             return TS_CANCELLED();

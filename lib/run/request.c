@@ -100,3 +100,21 @@ tilesim_status ts_report_on(const char *kind, ts_analysis *analysis, const tiles
     ts_arena_release(&arena);
     return ts_report_end(status, report, error);
 }
+
+uint64_t ts_mix_arch(uint64_t seed, const tilesim_arch *arch) {
+    for (int key = 0; key < TS_KEYS; key++)
+        seed = ts_mix_real(seed + arch->values[key].in_cycles, arch->values[key].value);
+    for (const ts_vector_op *op = arch->ops; op < arch->ops + arch->op_count; op++) {
+        seed = ts_mix_string(seed, op->name);
+        for (int i = 0; i < TS_PRICES; i++)
+            seed = op->price[i] ? ts_mix_real(seed + (uint64_t)i, op->price[i]) : seed;
+    }
+    return seed;
+}
+
+uint64_t ts_mix_workload(uint64_t seed, const tilesim_graph *graph, const ts_code *const *params) {
+    seed = ts_mix(seed, (uintptr_t)graph);
+    for (int i = 0; i < graph->param_count; i++)
+        seed = params[i] ? ts_constant_mix(seed, params[i]) : ts_mix(seed, 0);
+    return seed;
+}

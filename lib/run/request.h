@@ -2,10 +2,10 @@
 #ifndef TS_RUN_REQUEST_H
 #define TS_RUN_REQUEST_H
 
+#include "base/memo.h"
 #include "document/doc.h"
 #include "exec/plan.h"
 #include "options/options.h"
-#include "run/memo.h"
 
 typedef enum {
     TS_LAUNCH_NONE,
@@ -64,6 +64,10 @@ tilesim_status ts_request_define(ts_arena *arena, ts_request *request, const cha
 tilesim_status ts_request_copy(ts_arena *arena, const ts_request *from, ts_request *request,
                                tilesim_arch **arch, tilesim_error **error);
 tilesim_status ts_constant_copy(ts_arena *arena, const ts_code **constant, tilesim_error **error);
+
+/* Parts of the memo's keys. A graph is known by its address, so it must outlive the memo. */
+uint64_t ts_mix_arch(uint64_t seed, const tilesim_arch *arch);
+uint64_t ts_mix_workload(uint64_t seed, const tilesim_graph *graph, const ts_code *const *params);
 
 /* The GPU at the clock that a run starts with: the locked one, or else the boost clock. */
 static inline void ts_request_machine(const ts_request *request, ts_machine *machine) {

@@ -1,9 +1,9 @@
-/* A run is bound once, and timed once or twice. The clock and, for a warm run, L2 both depend on what
- * the run does, so where they are in question a first pass finds them. It takes the smallest sample,
- * and a kernel that it runs in full is not run again unless something has changed. */
+/* A run is bound once, and timed once or twice. The clock and, for a warm run, L2 both follow from what
+ * the run does, so the first pass is at the boost clock and from a cold L2. It is the result unless the
+ * run is warm or must slow down. A second pass then takes its clock and its L2 from the first, and from
+ * the memo all the traffic that has not changed. */
 #include "run/run.h"
 
-#include "base/knob.h"
 #include "run/clock.h"
 #include "run/handover.h"
 #include "run/search.h"
@@ -28,21 +28,13 @@ static void slow_down(tilesim_result *result, double clock_hz) {
         result->pass.launches[i].outcome.busy_ticks[TS_UNIT_DRAM] *= share;
 }
 
-static const ts_effort *first_effort(const ts_request *request, const ts_pass *pass) {
-    const ts_effort *last = ts_effort_of(request);
-    bool is_whole = true;
-    for (int i = 0; last && i < pass->launch_count; i++)
-        is_whole &= ts_most_executions(pass->launches[i].kernel) <= last->whole_executions;
-    bool may_slow = !request->clock_hz && ts_arch_number(request->arch, TS_KEY_POWER_LIMIT);
-    return is_whole || !(may_slow || request->warm) || KNOB(fullfirst, 0) ? last : &ts_quick_effort;
-}
-
 static tilesim_status time_run(tilesim_result *result, const ts_request *request, tilesim_error **error) {
     ts_machine *machine = &result->machine;
     ts_pass *pass = &result->pass;
-    const ts_effort *first = first_effort(request, pass), *last = ts_effort_of(request);
+    const ts_effort *effort = ts_effort_of(request);
     ts_contents cached = {0};
     ts_request_machine(request, machine);
+    const ts_effort *first = effort == &ts_usual_effort && request->warm ? &ts_warming_effort : effort;
     TS_TRY(ts_time_launches(&result->arena, request, machine, first, &cached, pass, error));
     double clock_hz = ts_clock_hz_for(request, machine, &pass->total);
     bool retimes = clock_hz != machine->clock_hz && !keeps_its_cycles(result);
@@ -52,8 +44,8 @@ static tilesim_status time_run(tilesim_result *result, const ts_request *request
         ts_add_other_copies(&cached, request->copies, machine->value[TS_KEY_L2_SIZE]);
     else
         cached.count = 0;
-    if (retimes || request->warm || first != last)
-        TS_TRY(ts_time_launches(&result->arena, request, machine, last, &cached, pass, error));
+    if (retimes || request->warm)
+        TS_TRY(ts_time_launches(&result->arena, request, machine, effort, &cached, pass, error));
     slow_down(result, clock_hz);
     return TILESIM_OK;
 }
@@ -126,7 +118,7 @@ tilesim_status ts_observe_batch(const tilesim_result *result, const ts_launch *f
     ts_batch_outcome outcome;
     batch.observer = observer;
     batch.cancel = (ts_cancel){0};
-    tilesim_status status = ts_simulate_sample(&arena, &batch, ts_effort_of(&result->request), &outcome, error);
+    tilesim_status status = ts_simulate_sample(&arena, &batch, (ts_sampling){.effort = ts_effort_of(&result->request)}, &outcome, error);
     ts_arena_release(&arena);
     return status;
 }

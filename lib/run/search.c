@@ -1,15 +1,19 @@
 /* The search ranks every candidate by a guess from its work alone, and then screens the first few:
- * it runs the smallest sample of each, unless its bound already rules it out. It goes the same way
+ * it runs a small sample of each, unless its bound already rules it out. It goes the same way
  * with --exact, so that the two can be compared. */
 #include "run/search.h"
 
-#include "base/knob.h"
 #include "reduce/bound.h"
 #include "run/clock.h"
+#include "run/handover.h"
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_SCREENED = 8, MOST_SCREENED_QUICKLY = 2 };
+enum { MOST_SCREENED = 6, MOST_SCREENED_QUICKLY = 2 };
+
+/* How much slower than the best a candidate may seem, and still go on to the next stage. */
+#define NEAR_THE_BEST_GUESS 1.3
+#define NEAR_THE_BEST 1.1
 
 static ts_chooser choose_by_bound;
 
@@ -91,15 +95,36 @@ tilesim_status ts_bound_request(const ts_request *request, ts_candidate *candida
     return bound(request, &machine, false, candidate, error);
 }
 
-static tilesim_status screen(const ts_request *request, const ts_machine *machine, double *time_us, tilesim_error **error) {
-    ts_arena arena = {0};
+typedef struct {
+    double cold_us, time_us;
+} screening;
+
+/* A warm run's second pass is spent only on a candidate that is near the best so far. */
+static tilesim_status screen_launches(ts_arena *arena, const ts_request *request, const ts_machine *machine,
+                                      double best_cold_us, screening *found, tilesim_error **error) {
     ts_pass pass;
     ts_contents cached = {0};
-    tilesim_status status = ts_bind_launches(&arena, request, ts_choose_fastest, &pass, error);
-    if (status == TILESIM_OK)
-        status = ts_time_launches(&arena, request, machine, &ts_quick_effort, &cached, &pass, error);
-    if (status == TILESIM_OK)
-        *time_us = ts_throttled_seconds(request, machine, &pass.total) * 1e6;
+    TS_TRY(ts_bind_launches(arena, request, ts_choose_fastest, &pass, error));
+    const ts_effort *effort = request->quick ? &ts_quick_effort : &ts_screening_effort;
+    ts_request once = *request;
+    once.memo = NULL;
+    TS_TRY(ts_time_launches(arena, &once, machine, effort, &cached, &pass, error));
+    found->cold_us = ts_throttled_seconds(request, machine, &pass.total) * 1e6;
+    found->time_us = request->warm ? INFINITY : found->cold_us;
+    if (!request->warm || found->cold_us > NEAR_THE_BEST * best_cold_us)
+        return TILESIM_OK;
+    ts_machine settled;
+    ts_machine_init(&settled, request->arch, ts_clock_hz_for(request, machine, &pass.total));
+    ts_add_other_copies(&cached, request->copies, machine->value[TS_KEY_L2_SIZE]);
+    TS_TRY(ts_time_launches(arena, &once, &settled, effort, &cached, &pass, error));
+    found->time_us = ts_seconds(&settled, pass.total.ticks) * 1e6;
+    return TILESIM_OK;
+}
+
+static tilesim_status screen(const ts_request *request, const ts_machine *machine, double best_cold_us,
+                             screening *found, tilesim_error **error) {
+    ts_arena arena = {0};
+    tilesim_status status = screen_launches(&arena, request, machine, best_cold_us, found, error);
     ts_arena_release(&arena);
     return status;
 }
@@ -150,22 +175,24 @@ static tilesim_status find_best(ts_arena *arena, const ts_request *request, cons
                                 bool by_bound, int64_t *best, tilesim_error **error) {
     ts_machine machine;
     ts_candidate *candidates = NULL;
-    int64_t count = 0, left = by_bound ? INT64_MAX : request->quick ? MOST_SCREENED_QUICKLY : (int64_t)KNOB(screens, MOST_SCREENED);
-    double best_us = INFINITY;
+    int64_t count = 0, left = by_bound ? INT64_MAX : request->quick ? MOST_SCREENED_QUICKLY : MOST_SCREENED;
+    screening fastest = {INFINITY, INFINITY};
     ts_request_machine(request, &machine);
     TS_TRY(list_feasible(arena, request, &machine, space, &candidates, &count, error));
     ts_sort_candidates(candidates, count);
     *best = count ? candidates->index : 0;
     for (int64_t i = 0; i < count && count > 1 && left; i++) {
-        double time_us = candidates[i].least_us;
-        if (time_us >= best_us)
+        screening found = {candidates[i].least_us, candidates[i].least_us};
+        if (found.time_us >= fastest.time_us ||
+            (!by_bound && candidates[i].likely_us > NEAR_THE_BEST_GUESS * candidates->likely_us))
             continue;
         left--;
         ts_space_point(space, candidates[i].index, request->params);
         if (!by_bound)
-            TS_TRY(screen(request, &machine, &time_us, error));
-        if (time_us < best_us) {
-            best_us = time_us;
+            TS_TRY(screen(request, &machine, fastest.cold_us, &found, error));
+        fastest.cold_us = fmin(fastest.cold_us, found.cold_us);
+        if (found.time_us < fastest.time_us) {
+            fastest.time_us = found.time_us;
             *best = candidates[i].index;
         }
     }
@@ -182,7 +209,7 @@ static tilesim_status choose(ts_arena *arena, const ts_request *request, bool by
     own.exact = false;
     own.choices = NULL;
     own.ignored = TS_IGNORE_NONE;
-    const double method[] = {by_bound, own.quick, own.clock_hz, own.launch, own.copies, own.sustained};
+    const double method[] = {by_bound, own.quick, own.clock_hz, own.launch, own.copies, own.warm, own.sustained};
     uint64_t key = ts_mix_workload(ts_mix_arch(0, own.arch), own.graph, own.params);
     for (int i = 0; i < TS_COUNT(method); i++)
         key = ts_mix_real(key, method[i]);

@@ -1,13 +1,13 @@
 /* What runs have worked out, for later runs of one study. A key holds all that its value depends on,
  * so a hit changes no result, and threads may share a memo. Its size is fixed: a new entry takes the
- * place of an old one. The graphs that it has seen must outlive it. */
-#ifndef TS_RUN_MEMO_H
-#define TS_RUN_MEMO_H
+ * place of an old one. */
+#ifndef TS_BASE_MEMO_H
+#define TS_BASE_MEMO_H
 
-#include "graph/scope.h"
+#include "base/error.h"
 #include <pthread.h>
 
-enum { TS_MEMO_ENTRIES = 2048, TS_MEMO_ENTRY_BYTES = 1 << 14 };
+enum { TS_MEMO_ENTRIES = 2048, TS_MEMO_ENTRY_BYTES = 1 << 15 };
 
 /* Start from {0}, with ts_memo_init. */
 typedef struct {
@@ -21,10 +21,5 @@ void ts_memo_release(ts_memo *memo);
 bool ts_memo_get(ts_memo *memo, uint64_t key, void *value, size_t bytes);
 /* Does nothing with a value that is too large, or if memory is short. */
 void ts_memo_put(ts_memo *memo, uint64_t key, const void *value, size_t bytes);
-
-/* Parts of keys. */
-uint64_t ts_mix_real(uint64_t seed, double value);
-uint64_t ts_mix_arch(uint64_t seed, const tilesim_arch *arch);
-uint64_t ts_mix_workload(uint64_t seed, const tilesim_graph *graph, const ts_code *const *params);
 
 #endif

@@ -1,4 +1,4 @@
-#include "run/memo.h"
+#include "base/memo.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,28 +43,4 @@ void ts_memo_put(ts_memo *memo, uint64_t key, const void *value, size_t bytes) {
     memo->entries[key % TS_MEMO_ENTRIES] = added;
     pthread_mutex_unlock(&memo->lock);
     free(old);
-}
-
-uint64_t ts_mix_real(uint64_t seed, double value) {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return ts_mix(seed, bits);
-}
-
-uint64_t ts_mix_arch(uint64_t seed, const tilesim_arch *arch) {
-    for (int key = 0; key < TS_KEYS; key++)
-        seed = ts_mix_real(seed + arch->values[key].in_cycles, arch->values[key].value);
-    for (const ts_vector_op *op = arch->ops; op < arch->ops + arch->op_count; op++) {
-        seed = ts_mix_string(seed, op->name);
-        for (int i = 0; i < TS_PRICES; i++)
-            seed = op->price[i] ? ts_mix_real(seed + (uint64_t)i, op->price[i]) : seed;
-    }
-    return seed;
-}
-
-uint64_t ts_mix_workload(uint64_t seed, const tilesim_graph *graph, const ts_code *const *params) {
-    seed = ts_mix(seed, (uintptr_t)graph);
-    for (int i = 0; i < graph->param_count; i++)
-        seed = params[i] ? ts_constant_mix(seed, params[i]) : ts_mix(seed, 0);
-    return seed;
 }

@@ -1,0 +1,30 @@
+/* These trade the time of a run against its distance from --exact. `make bench` measures the first,
+ * and `make sampling` the second. */
+#include "reduce/effort.h"
+
+const ts_effort ts_usual_effort = {.whole_executions = 6000,
+                                   .executions = 3000,
+                                   .contended_executions = 9000,
+                                   .least_waves = 4,
+                                   .least_trips = 16,
+                                   .least_trips_per_stage = 3,
+                                   .ctas = 2400,
+                                   .counted = 32};
+
+const ts_effort ts_warming_effort = {.whole_executions = 2000,
+                                     .executions = 2000,
+                                     .least_waves = 4,
+                                     .least_trips = 16,
+                                     .least_trips_per_stage = 3,
+                                     .ctas = 1200,
+                                     .counted = 32};
+
+const ts_effort ts_screening_effort = {.whole_executions = 300, .executions = 400, .least_waves = 3, .least_trips = 8, .least_trips_per_stage = 3, .ctas = 264, .counted = 4};
+
+const ts_effort ts_quick_effort = {.whole_executions = 200,
+                                   .executions = 200,
+                                   .least_waves = 3,
+                                   .least_trips = 4,
+                                   .least_trips_per_stage = 2,
+                                   .ctas = 144,
+                                   .counted = 4};

@@ -91,7 +91,7 @@ static ts_arrival at_given_rates(ts_grid *grid, ts_slot *slot, const ts_stop *st
     transfer->waiting_share = rates->waiting;
     transfer->fetching_share = rates->waiting > rates->missed ? rates->missed / rates->waiting : 1;
     ts_arrival arrival = ts_memory_transfer(grid->device, transfer, &grid->meter);
-    if (transfer->route->loads)
+    if (transfer->route->loads && (arrival.spread > slot->spread || !grid->script->stays_spread))
         slot->spread = arrival.spread;
     return arrival;
 }

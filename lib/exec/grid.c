@@ -77,6 +77,8 @@ tilesim_status ts_grid_open(ts_grid *grid, ts_ignored_edges ignored, tilesim_err
                           .next_free = grid->free_slots,
                           .itinerary = script ? &script->itineraries[i] : NULL};
         grid->free_slots = slot;
+        if (script)
+            grid->places[slot->itinerary->place].peer = slot->itinerary->peer;
         TS_TRY(make_members(grid, slot, error));
     }
     for (int loop = 1; loop < kernel->loop_count; loop++)

@@ -7,16 +7,32 @@
 /* Sums of many floating-point numbers agree to about this. */
 #define ROUNDING 1e-6
 
-/* A place is done when its slowest program is, and memory drains after the last. */
+/* A place is as slow as its slowest program. */
+static double unrun_ticks_of(const ts_grid *grid, const ts_place *place) {
+    double most = place->unrun_ticks[0];
+    for (int i = 1; i < grid->plan.program_count; i++)
+        most = fmax(most, place->unrun_ticks[i]);
+    return most;
+}
+
+/* When a scripted grid would end if all that its weights stand for had run. Memory drains after. */
 static double weighted_end_ticks(const ts_grid *grid) {
-    double most = 0;
-    ts_ticks idle_at = 0;
-    for (int i = 0; i < grid->place_count; i++)
-        idle_at = TS_MAX(idle_at, grid->places[i].idle_at);
-    for (const ts_place *place = grid->places; place < grid->places + grid->place_count; place++)
-        for (int i = 0; i < TS_MAX(grid->plan.program_count, 1); i++)
-            most = fmax(most, (double)place->idle_at + place->unrun_ticks[i]);
-    return most + (double)(grid->device->now - idle_at);
+    const ts_place *places_end = grid->places + grid->place_count;
+    double latest = 0;
+    ts_ticks all_idle_at = 0;
+    for (const ts_place *first = grid->places; first < places_end; first++) {
+        double unrun_ticks = 0, peers = 0;
+        ts_ticks idle_at = 0;
+        for (const ts_place *each = grid->places; first->idle_at && each < places_end; each++)
+            if (each->idle_at && each->peer == first->peer) {
+                unrun_ticks += unrun_ticks_of(grid, each);
+                idle_at = TS_MAX(idle_at, each->idle_at);
+                peers++;
+            }
+        latest = fmax(latest, (double)idle_at + unrun_ticks / fmax(peers, 1));
+        all_idle_at = TS_MAX(all_idle_at, idle_at);
+    }
+    return latest + (double)(grid->device->now - all_idle_at);
 }
 
 static void check_groups(ts_grid *grid) {

@@ -23,6 +23,7 @@ typedef struct {
 /* What runs, one after another, in the room that one cluster takes. */
 typedef struct {
     int place, turn;
+    int peer; /* the first place with the same work. What their weights stand for is averaged. */
     int64_t cluster; /* that runs the stops, if they are iterations */
     const ts_stop *stops;
     int stop_count;
@@ -39,6 +40,7 @@ typedef struct {
     int loop; /* whose iterations the stops are; 0 if they are clusters */
     ts_itinerary *itineraries;
     int itinerary_count;
+    bool stays_spread; /* a company that has spread out in a queue does not close up again */
     ts_cut *cuts; /* per loop */
 } ts_script;
 

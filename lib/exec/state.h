@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     int busy_slots;
     ts_ticks idle_at;
+    int peer;
     bool *turns;           /* which are taken */
     double *unrun_ticks; /* per program: the time that its weights stand for, beyond what ran */
 } ts_place;

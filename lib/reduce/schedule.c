@@ -7,6 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* Places whose work differs by no more than this are taken to have the same. */
+#define ALIKE_SHARE 0.005
+
 typedef struct {
     int place;
     double finish;
@@ -20,7 +23,7 @@ typedef struct {
     ts_script *script;
     ts_schedule *schedule;
     const ranked_place *members; /* of the class at hand */
-    int member_count, place;
+    int member_count, place, peer;
     double first_finish; /* of any of its slots */
     /* The slot at hand. */
     ts_itinerary *itinerary;
@@ -81,9 +84,7 @@ static tilesim_status plan_even_slot(scheduler *state, int slot, tilesim_error *
     const ts_tasks *tasks = state->tasks;
     int64_t count = (int64_t)state->timetable.finish[slot];
     /* All slots skip alike, so that they stay in step. */
-    int64_t turns_end = state->place + (tasks->wave - 1 - state->place) / tasks->places * tasks->places;
-    ts_stretch stretch =
-        stretch_of(state, (int64_t)state->timetable.finish[turns_end]);
+    ts_stretch stretch = stretch_of(state, tasks->count / tasks->wave);
     TS_NEW(state->arena, state->stops, count - stretch.skip);
     for (int64_t step = 0; step < count - stretch.skip; step++) {
         bool weighs = step >= stretch.first && step < stretch.end;
@@ -108,7 +109,11 @@ static double tasks_in(const scheduler *state, const ts_booking *booking) {
     return booking->slot < 0 ? state->timetable.unlisted_tasks : state->listed_share;
 }
 
-/* Sorts the bookings by length, cuts them into strata of equal time, and lets the one nearest to
+static double ratio_of(double a, double b) {
+    return a > b ? a / b : b / a;
+}
+
+/* Cuts the middle tasks, sorted by length, into strata of equal time, and lets the one nearest to
  * each stratum's mean stand for it. */
 static tilesim_status add_middle(scheduler *state, int slot, double middle_length, tilesim_error **error) {
     const ts_tasks *tasks = state->tasks;
@@ -131,7 +136,7 @@ static tilesim_status add_middle(scheduler *state, int slot, double middle_lengt
         }
         const ts_booking *nearest = &bookings[first];
         for (int i = first; i < end; i++)
-            if (fabs(bookings[i].length - length / own_tasks) < fabs(nearest->length - length / own_tasks))
+            if (ratio_of(bookings[i].length, length / own_tasks) < ratio_of(nearest->length, length / own_tasks))
                 nearest = &bookings[i];
         left -= length;
         chosen[found].booking = nearest;
@@ -201,7 +206,7 @@ static tilesim_status plan_class(scheduler *state, tilesim_error **error) {
         if (!state->timetable.finish[slot])
             continue;
         TS_PUSH(state->arena, script->itineraries, script->itinerary_count,
-                (ts_itinerary){.place = state->place, .turn = slot / tasks->places, .cluster = slot});
+                (ts_itinerary){.place = state->place, .peer = state->peer, .turn = slot / tasks->places, .cluster = slot});
         state->itinerary = &script->itineraries[script->itinerary_count - 1];
         state->now = 0;
         TS_TRY((tasks->are_even ? plan_even_slot : plan_ragged_slot)(state, slot, error));
@@ -251,6 +256,9 @@ tilesim_status ts_schedule_tasks(ts_arena *arena, const ts_machine *machine, con
     ranked_place *places;
     TS_NEW(arena, places, tasks->places);
     int count = rank_places(&state, places), classes = TS_MIN(size.classes, count);
+    double peer_length = 0;
+    /* Places that run drift apart by themselves, and one alone cannot. */
+    script->stays_spread = classes == 1;
     for (int i = 0; i < classes; i++) {
         int first = (int)((int64_t)i * count / classes);
         state.members = &places[first];
@@ -259,6 +267,11 @@ tilesim_status ts_schedule_tasks(ts_arena *arena, const ts_machine *machine, con
         for (int m = 0; m < state.member_count; m++)
             if (state.members[m].place == size.place)
                 state.place = size.place;
+        double length = busy_length(&state, state.place, 0, INFINITY);
+        if (!i || fabs(length - peer_length) > ALIKE_SHARE * length) {
+            state.peer = state.place;
+            peer_length = length;
+        }
         TS_TRY(plan_class(&state, error));
     }
     return TILESIM_OK;

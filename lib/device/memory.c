@@ -38,7 +38,7 @@ static ts_ticks book_dram(ts_device *device, const ts_transfer *transfer, double
                           ts_meter *meter, ts_ticks *first_at) {
     const ts_company *company = &transfer->company;
     ts_dram_add_load(&device->dram, device->now, service_ticks * company->sms,
-                     (double)company->spread);
+                     TS_MIN((double)company->spread, service_ticks * (company->sms - 1)));
     meter->busy_ticks[TS_UNIT_DRAM] += transfer->weight * service_ticks;
     ts_ticks served_at =
         book_shared(&device->free_at[TS_UNIT_DRAM], device->now, company, service_ticks, first_at);

@@ -19,8 +19,7 @@ typedef struct {
 
 static void count_flops(tally *sum, const ts_node *node, const ts_cost *cost, const ts_tally *work,
                         double times) {
-    double executed = times * work->executions * cost->flops,
-           size = times * work->size;
+    double executed = times * work->executions * cost->flops, size = times * work->size;
     bool wide = node->price && node->price[TS_PRICE_FP64];
     ts_dtype dtype = node->op == TS_MMA ? node->dtype : wide ? TS_F64 : TS_F32;
     flop_count *count =
@@ -50,8 +49,8 @@ static void count_compulsory(tally *sum, const ts_launch *launch, const ts_tally
     }
 }
 
-static tilesim_status count_launch(ts_arena *arena, tally *sum, const ts_machine *machine, const ts_launch *launch,
-                                   tilesim_error **error) {
+static tilesim_status count_launch(ts_arena *arena, tally *sum, const ts_machine *machine,
+                                   const ts_launch *launch, tilesim_error **error) {
     const ts_kernel *kernel = launch->kernel;
     ts_outcome counted = {0};
     ts_cost *costs;
@@ -69,9 +68,8 @@ static tilesim_status count_launch(ts_arena *arena, tally *sum, const ts_machine
             node->peer
                 ? executions * ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns)
                 : 0;
-        sum->nvlink_bytes += node->access && node->access->remote
-                                 ? launch->times * counted.tallies[i].bytes
-                                 : 0;
+        sum->nvlink_bytes +=
+            node->access && node->access->remote ? launch->times * counted.tallies[i].bytes : 0;
     }
     sum->shared_bytes += launch->times * counted.busy_ticks[TS_UNIT_SHARED] * machine->sms /
                          machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];

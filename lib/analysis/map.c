@@ -2,8 +2,8 @@
  * cost. */
 #include "analysis/domain.h"
 #include "document/doc.h"
-#include "run/run.h"
 #include "frontend/dot.h"
+#include "run/run.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -70,17 +70,20 @@ static int64_t trace(ts_observer *observer, const ts_execution *execution) {
     return self->count;
 }
 
-static void follow_path(const tracer *self, const ts_machine *machine, const ts_launch *launch, int32_t last, double *shares) {
+static void follow_path(const tracer *self, const ts_machine *machine, const ts_launch *launch,
+                        int32_t last, double *shares) {
     int launching = launch->kernel->node_count;
     shares[launching] = 1;
     ts_ticks until = last ? self->links[last].done_at : 0;
     double length = (double)until - launch->outcome.start_ticks;
     /* Beyond a link's end lies a barrier's wake-up, or else a CTA's launch. */
-    ts_ticks wake_up = ts_to_ticks(machine->ticks[TS_KEY_SM_SIGNAL_LATENCY] + machine->ticks[TS_KEY_NOC_LATENCY]);
+    ts_ticks wake_up =
+        ts_to_ticks(machine->ticks[TS_KEY_SM_SIGNAL_LATENCY] + machine->ticks[TS_KEY_NOC_LATENCY]);
     for (int32_t at = last; at && length > 0; at = self->links[at].cause) {
         const path_link *link = &self->links[at];
         double share =
-            (double)((until - link->done_at > wake_up ? link->done_at : until) - link->started_at) / length;
+            (double)((until - link->done_at > wake_up ? link->done_at : until) - link->started_at) /
+            length;
         shares[link->node] += share;
         shares[launching] -= share;
         until = link->started_at;
@@ -109,7 +112,8 @@ ts_phrase ts_track_name(const ts_launch *first, const ts_execution *execution) {
     const ts_group *group = &kernel->groups[kernel->nodes[execution->node].group];
     ts_phrase name = group->members > 1 ? ts_phrase_of("%.60s[%d]", group->name, execution->member)
                                         : ts_phrase_of("%.60s", group->name);
-    if (execution->turn || (kernel->occupancy.ctas_per_sm > 1 && kernel->ctas / kernel->cluster_ctas > ts_places_of(kernel)))
+    if (execution->turn || (kernel->occupancy.ctas_per_sm > 1 &&
+                            kernel->ctas / kernel->cluster_ctas > ts_places_of(kernel)))
         name = ts_phrase_of("CTA %d %s", execution->turn, name.text);
     return first->batch_count > 1 ? ts_phrase_of("%.60s: %s", launch->name, name.text) : name;
 }

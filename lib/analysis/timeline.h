@@ -15,7 +15,8 @@ tilesim_status ts_record_timeline(ts_arena *arena, const tilesim_result *result,
                                   const ts_launch *first, int sm, int most, ts_timeline *timeline,
                                   tilesim_error **error);
 
-/* The member that ran it, such as "CTA 1 math[0]", after its launch's name if the batch has several. */
+/* The member that ran it, such as "CTA 1 math[0]", after its launch's name if the batch has
+ * several. */
 ts_phrase ts_track_name(const ts_launch *first, const ts_execution *execution);
 
 /* The chain of executions that ends last in one launch of a batch, each link the one that let the

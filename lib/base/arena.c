@@ -18,7 +18,8 @@ enum { SHARE_CHUNKS = 1 };
 #endif
 
 static void *add_chunk(ts_arena *arena, size_t bytes, bool zeroed) {
-    struct ts_chunk *chunk = zeroed ? calloc(1, sizeof *chunk + bytes) : malloc(sizeof *chunk + bytes);
+    struct ts_chunk *chunk =
+        zeroed ? calloc(1, sizeof *chunk + bytes) : malloc(sizeof *chunk + bytes);
     if (!chunk)
         return NULL;
     chunk->older = arena->chunks;
@@ -52,7 +53,9 @@ void *ts_alloc(ts_arena *arena, size_t count, size_t item_bytes) {
 
 void *ts_reserve(ts_arena *arena, size_t count, size_t item_bytes) {
     size_t bytes;
-    return __builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 4 ? NULL : add_chunk(arena, bytes, false);
+    return __builtin_mul_overflow(count, item_bytes, &bytes) || bytes > SIZE_MAX / 4
+               ? NULL
+               : add_chunk(arena, bytes, false);
 }
 
 char *ts_strndup(ts_arena *arena, const char *string, size_t length) {

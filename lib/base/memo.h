@@ -1,6 +1,6 @@
-/* What runs have worked out, for later runs of one study. A key holds all that its value depends on,
- * so a hit changes no result, and threads may share a memo. Its size is fixed: a new entry takes the
- * place of an old one. */
+/* What runs have worked out, for later runs of one study. A key holds all that its value depends
+ * on, so a hit changes no result, and threads may share a memo. Its size is fixed: a new entry
+ * takes the place of an old one. */
 #ifndef TS_BASE_MEMO_H
 #define TS_BASE_MEMO_H
 

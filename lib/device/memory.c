@@ -18,7 +18,8 @@ static ts_ticks book_leg(ts_device *device, const ts_transfer *transfer, const t
                          double service_ticks, ts_ticks *first_at) {
     ts_sm *sm = transfer->sm;
     if (leg->unit >= TS_SM_UNITS)
-        return book_shared(&device->free_at[leg->unit], device->now, &transfer->company, service_ticks, first_at);
+        return book_shared(&device->free_at[leg->unit], device->now, &transfer->company,
+                           service_ticks, first_at);
     if (leg->unit < TS_SUB_CORE_UNITS)
         return ts_book_lanes(device, sm, leg->unit, transfer->lanes,
                              ts_to_ticks(service_ticks * device->lanes / transfer->lanes.count));
@@ -63,14 +64,16 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
     }
     if (transfer->missed_bytes > 0) {
         double fill_ticks = transfer->missed_bytes * machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH];
-        ts_ticks taken_at =
-            book_shared(&device->free_at[TS_UNIT_L2], device->now, &transfer->company, fill_ticks, &unwaited_at);
+        ts_ticks taken_at = book_shared(&device->free_at[TS_UNIT_L2], device->now,
+                                        &transfer->company, fill_ticks, &unwaited_at);
         meter->drained_at = TS_MAX(meter->drained_at, taken_at);
         meter->busy_ticks[TS_UNIT_L2] += transfer->weight * fill_ticks;
         latency = ts_dram_latency(&device->dram);
         arrival.dram_latency_ticks = latency * transfer->waiting_share;
-        ts_ticks first_read_at = 0, read_at =
-            book_dram(device, transfer, transfer->missed_bytes * route->miss_ticks_per_byte, meter, &first_read_at);
+        ts_ticks first_read_at = 0,
+                 read_at = book_dram(device, transfer,
+                                     transfer->missed_bytes * route->miss_ticks_per_byte, meter,
+                                     &first_read_at);
         double queued = TS_MIN(transfer->waiting_share * LOADS_AHEAD, 1);
         read_at = device->now + (ts_ticks)((double)(read_at - device->now) * queued);
         if (queued == 1)
@@ -83,12 +86,14 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
         served_at = TS_MAX(served_at + fetching, arrival.filled_at);
     }
     if (transfer->written_back_bytes > 0) {
-        ts_ticks written_at = book_dram(
-            device, transfer, transfer->written_back_bytes * device->dram.write_ticks, meter, &unwaited_at);
+        ts_ticks written_at =
+            book_dram(device, transfer, transfer->written_back_bytes * device->dram.write_ticks,
+                      meter, &unwaited_at);
         meter->written_back_bytes += transfer->weight * transfer->written_back_bytes;
         /* A store waits for the room that it takes, beyond what L2 cleans ahead of need. */
         if (!route->loads)
-            served_at = TS_MAX(served_at, written_at - (ts_ticks)(1 / device->dram.per_memory_tick));
+            served_at =
+                TS_MAX(served_at, written_at - (ts_ticks)(1 / device->dram.per_memory_tick));
     }
     if (route->loads) {
         /* By Little's law, a bound on bytes in flight is a rate that falls as latency grows. */

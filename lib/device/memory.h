@@ -14,7 +14,7 @@ typedef struct {
 
 /* The SMs that make a transfer together with this one. They load the units that all SMs share. */
 typedef struct {
-    double sms;     /* this one included: 1 if it is alone */
+    double sms;      /* this one included: 1 if it is alone */
     ts_ticks spread; /* by which the first of them is ahead of this one, which is the last */
 } ts_company;
 
@@ -29,7 +29,7 @@ typedef struct {
     ts_ticks issued_at;
     /* What L2 made of it. */
     double missed_bytes, written_back_bytes;
-    double waiting_share; /* of DRAM's latency that it waits for, if it misses */
+    double waiting_share;  /* of DRAM's latency that it waits for, if it misses */
     double fetching_share; /* of that wait, for which it is the first to ask */
     ts_ticks merged_until;
 } ts_transfer;

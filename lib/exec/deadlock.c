@@ -9,8 +9,7 @@ static const ts_wait *pending_wait(const ts_member *member) {
 }
 
 /* A member that is stuck too, and would post what `wait` needs. */
-static const ts_member *find_poster(const ts_grid *grid, const ts_slot *slot,
-                                    const ts_wait *wait) {
+static const ts_member *find_poster(const ts_grid *grid, const ts_slot *slot, const ts_wait *wait) {
     for (const ts_member *other = slot->members;
          other < TS_END(slot->members, grid->plan.program_count); other++)
         for (int i = 0; pending_wait(other) && i < other->program->step_count; i++)
@@ -94,13 +93,14 @@ static tilesim_status report_grids(ts_grid *grids, int count, tilesim_error **er
             ts_printf(&waits, "\n  '%s' %s '%s'", grid->submission->name, how,
                       other->submission->name);
         else
-            ts_printf(&waits, "\n  '%s' finds no SM with room for its CTAs", grid->submission->name);
+            ts_printf(&waits, "\n  '%s' finds no SM with room for its CTAs",
+                      grid->submission->name);
         grid = other;
     }
-    tilesim_status status = TS_BAD(
-        holder->submission->where,
-        "deadlock: these grids wait for each other's SMs; remove `early` from '%s', or give it fewer CTAs%s",
-        holder->submission->name, ts_text_string(&waits));
+    tilesim_status status = TS_BAD(holder->submission->where,
+                                   "deadlock: these grids wait for each other's SMs; remove "
+                                   "`early` from '%s', or give it fewer CTAs%s",
+                                   holder->submission->name, ts_text_string(&waits));
     ts_text_release(&waits);
     return status;
 }

@@ -57,7 +57,8 @@ ts_timing ts_execute_on_chip(ts_grid *grid, ts_member *member, double weight) {
     timing.freed_at = step->asynchronous ? TS_MIN(begun_at, timing.done_at) : timing.done_at;
     if (node->selector || member->program->member == 0)
         grid->tallies[step->node].size +=
-            weight * (step->varies ? ts_useful_size(node, member->frame, &grid->fault) : step->size);
+            weight *
+            (step->varies ? ts_useful_size(node, member->frame, &grid->fault) : step->size);
     return timing;
 }
 
@@ -82,12 +83,20 @@ static ts_arrival through_l2(ts_grid *grid, const ts_member *member, const ts_no
     return arrival;
 }
 
-static ts_arrival at_given_rates(ts_grid *grid, ts_slot *slot, const ts_stop *stop, const ts_rates *rates,
-                                 ts_transfer *transfer) {
+static ts_arrival at_given_rates(ts_grid *grid, ts_slot *slot, const ts_stop *stop,
+                                 const ts_rates *rates, ts_transfer *transfer) {
     double sms = TS_MAX(stop->company * rates->crowding, 1);
     transfer->company = (ts_company){sms, slot->spread};
     transfer->missed_bytes = transfer->bytes * rates->missed;
     transfer->written_back_bytes = transfer->bytes * rates->written_back;
+    if (transfer->route->loads && grid->script->write_back_bytes) {
+        slot->unwritten_bytes += transfer->written_back_bytes;
+        transfer->written_back_bytes =
+            slot->unwritten_bytes >= grid->script->write_back_bytes / 2
+                ? TS_MAX(grid->script->write_back_bytes, slot->unwritten_bytes)
+                : 0;
+        slot->unwritten_bytes -= transfer->written_back_bytes;
+    }
     transfer->waiting_share = rates->waiting;
     transfer->fetching_share = rates->waiting > rates->missed ? rates->missed / rates->waiting : 1;
     ts_arrival arrival = ts_memory_transfer(grid->device, transfer, &grid->meter);
@@ -108,7 +117,8 @@ ts_timing ts_execute_transfer(ts_grid *grid, ts_member *member, double weight) {
         double zeros_ticks =
             ts_bytes_of(node->dtype, (double)(step->filled_elements - window.elements)) *
             grid->device->machine->ticks_per_byte[TS_KEY_TMA_FILL];
-        filled_at += ts_book(&member->sm->free_at[TS_UNIT_TMA], now, ts_to_ticks(zeros_ticks)) - now;
+        filled_at +=
+            ts_book(&member->sm->free_at[TS_UNIT_TMA], now, ts_to_ticks(zeros_ticks)) - now;
         grid->meter.busy_ticks[TS_UNIT_TMA] += weight * zeros_ticks;
     }
     if (!window.elements)
@@ -125,14 +135,16 @@ ts_timing ts_execute_transfer(ts_grid *grid, ts_member *member, double weight) {
                             .waiting_share = 1,
                             .fetching_share = 1};
     const ts_stop *stop = member->levels[step->depth].stop;
-    ts_arrival arrival = stop ? at_given_rates(grid, member->slot, stop, &stop->rates[step->node], &transfer)
-                              : through_l2(grid, member, node, &window, &transfer);
+    ts_arrival arrival =
+        stop ? at_given_rates(grid, member->slot, stop, &stop->rates[step->node], &transfer)
+             : through_l2(grid, member, node, &window, &transfer);
     ts_tally *tally = &grid->tallies[step->node];
     tally->size += weight * (double)window.elements;
     tally->bytes += weight * transfer.bytes;
     tally->missed_bytes += weight * transfer.missed_bytes;
     if (step->asynchronous)
         return (ts_timing){issued_at, arrival.done_at, step->issue};
-    double alone = transfer.bytes * transfer.route->port_ticks_per_byte + arrival.dram_latency_ticks;
+    double alone =
+        transfer.bytes * transfer.route->port_ticks_per_byte + arrival.dram_latency_ticks;
     return (ts_timing){arrival.done_at, arrival.done_at, ts_to_ticks(alone) + step->latency};
 }

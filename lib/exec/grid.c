@@ -1,5 +1,6 @@
 /* A grid's clusters: placing them in grid order on the emptiest SMs that have room, and retiring
- * them. A slot holds the counters of one resident cluster, and goes from one cluster to the next. */
+ * them. A slot holds the counters of one resident cluster, and goes from one cluster to the next.
+ */
 #include "exec/state.h"
 
 #include <limits.h>

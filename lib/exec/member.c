@@ -14,9 +14,10 @@ static void load_frame(ts_grid *grid, ts_member *member, int loop, int depth, in
         return;
     level->framed = iteration;
     const ts_loop *shape = &grid->kernel->loops[loop];
-    int64_t value = level->stops  ? level->stops[iteration].index
-                    : shape->take ? level->taken
-                                  : iteration + (iteration >= level->stretch.end ? level->stretch.skip : 0);
+    int64_t value = level->stops ? level->stops[iteration].index
+                    : shape->take
+                        ? level->taken
+                        : iteration + (iteration >= level->stretch.end ? level->stretch.skip : 0);
     ts_loop_enter(shape, value, member->frame, &grid->fault);
 }
 
@@ -72,11 +73,10 @@ static HOT void post(ts_grid *grid, ts_member *member, ts_ticks issued_at, ts_ti
     }
 }
 
-__attribute__((noinline)) static void observe(ts_grid *grid, ts_member *member,
-                                              ts_timing timing) {
+__attribute__((noinline)) static void observe(ts_grid *grid, ts_member *member, ts_timing timing) {
     const ts_step *step = member->step;
     ts_execution execution = {.grid = (int)(grid->first_event / TS_GRID_EVENTS),
-.node = step->node,
+                              .node = step->node,
                               .member = member->program->member,
                               .sm = (int)(member->sm - grid->device->sms),
                               .turn = member->slot->turn,
@@ -89,8 +89,7 @@ __attribute__((noinline)) static void observe(ts_grid *grid, ts_member *member,
                                            ? grid->mark_executions[member->cause - grid->marks]
                                            : member->last_execution,
                               .caused_by_edge = member->cause};
-    member->last_execution =
-        grid->observer->observe(grid->observer, &execution);
+    member->last_execution = grid->observer->observe(grid->observer, &execution);
     if (step->latest >= 0 && timing.done_at >= member->latest[step->latest])
         member->latest_executions[step->latest] = member->last_execution;
     if (timing.done_at >= member->slot->finished_at) {
@@ -138,7 +137,7 @@ static HOT bool run_step(ts_grid *grid, ts_member *member) {
         post(grid, member, grid->device->now,
              exits ? TS_MAX(grid->device->now, member->latest[step->latest]) : grid->device->now,
              exits && grid->mark_executions ? member->latest_executions[step->latest]
-                                              : member->last_execution);
+                                            : member->last_execution);
         return true;
     }
     if (grid->unmet_accesses && grid->kernel->nodes[step->node].access) {
@@ -286,8 +285,8 @@ static inline bool next_iteration(ts_grid *grid, ts_member *member) {
     } else {
         more = ++level->step < level->trips;
         if (level->step == level->stretch.first || level->step == level->stretch.end)
-            level->weight =
-                level[-1].weight * (level->step == level->stretch.first ? level->stretch.weight : 1);
+            level->weight = level[-1].weight *
+                            (level->step == level->stretch.first ? level->stretch.weight : 1);
     }
     member->step += more ? step->jump + 1 : 1;
     return true;

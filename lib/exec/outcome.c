@@ -65,7 +65,8 @@ void ts_grid_outcome(ts_grid *grid, ts_outcome *outcome) {
     /* Each execution on chip books the same, so those need no meter. */
     for (int i = 0; i < kernel->node_count; i++)
         if (!kernel->nodes[i].access)
-            ts_add_busy_ticks(machine, &grid->plan.costs[i], &grid->tallies[i], outcome->busy_ticks);
+            ts_add_busy_ticks(machine, &grid->plan.costs[i], &grid->tallies[i],
+                              outcome->busy_ticks);
     ts_mean_busy_ticks(machine, outcome->busy_ticks);
     ts_account_totals(kernel, grid->plan.costs, outcome);
     ts_account_energy(machine, kernel, outcome);

@@ -1,5 +1,5 @@
-/* A script tells a grid which clusters and iterations to run, what each counts for, and what L2 makes
- * of its accesses. The engine follows it exactly, and does not know where it comes from. */
+/* A script tells a grid which clusters and iterations to run, what each counts for, and what L2
+ * makes of its accesses. The engine follows it exactly, and does not know where it comes from. */
 #ifndef TS_EXEC_SCRIPT_H
 #define TS_EXEC_SCRIPT_H
 
@@ -8,7 +8,7 @@
 /* What becomes of one node's accesses. The first three are shares of the bytes that it asks for. */
 typedef struct {
     double missed, written_back;
-    double waiting; /* for DRAM: the misses, and those that meet another SM's miss in flight */
+    double waiting;  /* for DRAM: the misses, and those that meet another SM's miss in flight */
     double crowding; /* the company's bytes against this SM's own, for each of its SMs */
 } ts_rates;
 
@@ -29,7 +29,8 @@ typedef struct {
     int stop_count;
 } ts_itinerary;
 
-/* How a loop is shortened. It keeps `least_trips` or `kept_share` of its trips, whichever is more. */
+/* How a loop is shortened. It keeps `least_trips` or `kept_share` of its trips, whichever is more.
+ */
 typedef struct {
     int64_t least_trips; /* 0 if it runs in full */
     double kept_share;
@@ -40,12 +41,13 @@ typedef struct {
     int loop; /* whose iterations the stops are; 0 if they are clusters */
     ts_itinerary *itineraries;
     int itinerary_count;
-    bool stays_spread; /* a company that has spread out in a queue does not close up again */
-    ts_cut *cuts; /* per loop */
+    bool stays_spread;       /* a company that has spread out in a queue does not close up again */
+    double write_back_bytes; /* that a slot's loads push out of L2 at once; 0 for bit by bit */
+    ts_cut *cuts;            /* per loop */
 } ts_script;
 
-/* Of the steps that a loop takes, those from `first` up to `end` count for `weight` each, and `skip`
- * iterations are left out after them. */
+/* Of the steps that a loop takes, those from `first` up to `end` count for `weight` each, and
+ * `skip` iterations are left out after them. */
 typedef struct {
     int64_t first, end, skip;
     double weight;

@@ -1,5 +1,6 @@
 /* The event loop, and each grid's life in it: it waits for its dependencies, starts, places its
- * clusters as SMs have room, and ends once they have all retired and memory has taken its traffic. */
+ * clusters as SMs have room, and ends once they have all retired and memory has taken its traffic.
+ */
 #include "exec/state.h"
 
 #include <inttypes.h>
@@ -93,7 +94,8 @@ static void announce(ts_grid *grid) {
 static void let_access(ts_grid *grid) {
     if (grid->phase != TS_GRID_WAITS)
         claim_tensors(grid);
-    for (; grid->held_members; grid->held_members = grid->members[grid->held_members - 1].next_waiter)
+    for (; grid->held_members;
+         grid->held_members = grid->members[grid->held_members - 1].next_waiter)
         ts_schedule(grid, 0, grid->held_members - 1);
     end_if_done(grid);
 }
@@ -191,8 +193,8 @@ static tilesim_status add_tensors(simulation *run, ts_grid *grid, tilesim_error 
     grid->first_view = run->device.l2.view_count;
     TS_TRY(ts_choose_blocks(&run->arena, kernel, &blockings, error));
     return ts_cache_add_kernel(&run->device.l2, &run->arena, kernel, grid->submission->memories,
-                               blockings, ts_most_executions(kernel) * members * kernel->cluster_ctas,
-                               error);
+                               blockings,
+                               ts_most_executions(kernel) * members * kernel->cluster_ctas, error);
 }
 
 static tilesim_status submit(simulation *run, ts_arena *arena, int index, tilesim_error **error) {

@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     const ts_kernel *kernel;
     const char *name;
-    ts_where where; /* of its launch */
+    ts_where where;      /* of its launch */
     const int *memories; /* per tensor: a number that is the same for the same memory */
     ts_dependency *dependencies;
     int dependency_count;
@@ -59,7 +59,7 @@ typedef struct {
 
 typedef struct {
     ts_outcome *outcomes; /* per grid */
-    ts_contents cached; /* what the grids brought into L2, and is still there */
+    ts_contents cached;   /* what the grids brought into L2, and is still there */
 } ts_batch_outcome;
 
 /* The outcome's arrays live in `arena`. */

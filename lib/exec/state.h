@@ -22,7 +22,7 @@ typedef struct {
     int busy_slots;
     ts_ticks idle_at;
     int peer;
-    bool *turns;           /* which are taken */
+    bool *turns;         /* which are taken */
     double *unrun_ticks; /* per program: the time that its weights stand for, beyond what ran */
 } ts_place;
 
@@ -49,6 +49,7 @@ typedef struct ts_slot {
     int64_t clusters_run;
     const ts_itinerary *itinerary;
     ts_ticks spread; /* of its company */
+    double unwritten_bytes;
 } ts_slot;
 
 /* One member of one warp group of one resident CTA. */
@@ -116,7 +117,8 @@ typedef struct ts_grid {
     double resident_ticks, simulated_executions;
 } ts_grid;
 
-/* An invariant of the engine. The library never aborts, so one that fails ends the run with an error. */
+/* An invariant of the engine. The library never aborts, so one that fails ends the run with an
+ * error. */
 #define TS_EXPECT(grid, condition, invariant)                                                      \
     ((void)(__builtin_expect(!(condition), 0) && !(grid)->broken && ((grid)->broken = (invariant))))
 

@@ -17,7 +17,10 @@ static ts_range join(ts_range a, ts_range b) {
 static ts_range corners(ts_opcode op, ts_range a, ts_range b) {
     ts_range result = {INT64_MAX, INT64_MIN};
     if (op == TS_OP_ADD)
-        return __builtin_add_overflow(a.low, b.low, &result.low) || __builtin_add_overflow(a.high, b.high, &result.high) ? TS_ANY_RANGE : result;
+        return __builtin_add_overflow(a.low, b.low, &result.low) ||
+                       __builtin_add_overflow(a.high, b.high, &result.high)
+                   ? TS_ANY_RANGE
+                   : result;
     for (int corner = 0; corner < (is_point(b) ? 2 : 4); corner += is_point(a) ? 2 : 1) {
         int64_t value;
         if (ts_apply(op, corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low, &value))

@@ -135,8 +135,9 @@ static tilesim_status walk_loop(walk *state, int loop, int from, int to, uint64_
                             INT64_C(1) << 40, &trips, error));
     /* If the iterations are alike, the second already finds L2 as every later one does. */
     bool overlaps = state->call->is_concurrent || state->streams.count > 1;
-    int64_t distinct =
-        state->launcher->exact || overlaps || iterations_differ(graph, loop) ? trips : TS_MIN(trips, 2);
+    int64_t distinct = state->launcher->exact || overlaps || iterations_differ(graph, loop)
+                           ? trips
+                           : TS_MIN(trips, 2);
     for (int64_t i = 0; i < distinct; i++) {
         for (int s = 0; s < graph->symbol_count; s++)
             if (is_within(graph, graph->symbols[s].loop, loop)) {

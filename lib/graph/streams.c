@@ -61,13 +61,13 @@ static tilesim_status report_cycle(const tilesim_graph *graph, const int *before
         node = next;
     } while (node != first);
     tilesim_status status =
-        stuck < 0 ? TS_BAD(graph->edges->where,
-                           "dependency cycle among the launches; remove an edge%s",
-                           ts_text_string(&waits))
-                  : TS_BAD(graph->nodes[stuck].where,
-                           "deadlock: the stream %s waits for itself, since it runs its launches in "
-                           "file order; reorder them, move one to another stream, or remove an edge%s",
-                           stream_name(graph, stuck), ts_text_string(&waits));
+        stuck < 0
+            ? TS_BAD(graph->edges->where, "dependency cycle among the launches; remove an edge%s",
+                     ts_text_string(&waits))
+            : TS_BAD(graph->nodes[stuck].where,
+                     "deadlock: the stream %s waits for itself, since it runs its launches in "
+                     "file order; reorder them, move one to another stream, or remove an edge%s",
+                     stream_name(graph, stuck), ts_text_string(&waits));
     ts_text_release(&waits);
     return status;
 }

@@ -1,6 +1,6 @@
-/* Counting by halving: a block of iterations over which nothing changes is counted once. An estimate
- * shares out its samples between the halves that do change, and a block that is left with one
- * sample is counted by one of its iterations. */
+/* Counting by halving: a block of iterations over which nothing changes is counted once. An
+ * estimate shares out its samples between the halves that do change, and a block that is left with
+ * one sample is counted by one of its iterations. */
 #include "graph/work.h"
 
 #include <math.h>
@@ -74,7 +74,8 @@ static bool is_stopped(const counter *state) {
     return state->fault.kind || state->steps > TS_MAX_COUNT_STEPS;
 }
 
-static void count_all(counter *state, dimension along, int64_t length, double times, double samples);
+static void count_all(counter *state, dimension along, int64_t length, double times,
+                      double samples);
 
 static int first_node(const ts_kernel *kernel, const ts_loop *loop) {
     while (loop->body.items[0] < 0)
@@ -83,7 +84,8 @@ static int first_node(const ts_kernel *kernel, const ts_loop *loop) {
 }
 
 /* With `takes`, the `take` loops alone, which the whole grid runs once between its clusters. */
-static void count_body(counter *state, const ts_loop *loop, double times, double samples, bool takes) {
+static void count_body(counter *state, const ts_loop *loop, double times, double samples,
+                       bool takes) {
     for (int i = 0; i < loop->lets.count; i++) {
         int64_t value = state->frame[loop->lets.items[i].slot];
         state->box[loop->lets.items[i].slot] = (ts_range){value, value};
@@ -172,7 +174,8 @@ static void count_range(counter *state, dimension along, ts_range range, bool un
     }
 }
 
-static void count_all(counter *state, dimension along, int64_t length, double times, double samples) {
+static void count_all(counter *state, dimension along, int64_t length, double times,
+                      double samples) {
     ts_range range = {0, length - 1};
     count_range(state, along, range, is_uniform(state, along, range), times, samples);
 }

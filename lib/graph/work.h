@@ -14,7 +14,8 @@ typedef struct {
 /* Exact, in time that follows the kernel's irregularity and not its size. */
 tilesim_status ts_count_work(ts_arena *arena, const ts_kernel *kernel, ts_node_work **work,
                              tilesim_error **error);
-/* The same where the kernel is regular. Where it is not, about `samples` places stand for the rest. */
+/* The same where the kernel is regular. Where it is not, about `samples` places stand for the rest.
+ */
 tilesim_status ts_estimate_work(ts_arena *arena, const ts_kernel *kernel, double samples,
                                 ts_node_work **work, bool *is_exact, tilesim_error **error);
 /* All the steps of running the kernel: its nodes' visits, and its CTAs' starts. */

@@ -33,7 +33,7 @@ typedef struct {
     double dram_read_bytes, dram_write_bytes;
     double core_joules, dram_joules;
     double resident_ticks; /* summed over CTAs */
-    bool is_estimated; /* its executions, FLOPs and bytes are not the exact count */
+    bool is_estimated;     /* its executions, FLOPs and bytes are not the exact count */
     ts_tally *tallies;
 } ts_outcome;
 

@@ -44,7 +44,7 @@ typedef struct {
     bool writes, reads;
 
     double missed_bytes, dirtied_bytes, written_back_bytes;
-    double new_bytes;      /* that no line held: missed, first written, or left by an earlier launch */
+    double new_bytes; /* that no line held: missed, first written, or left by an earlier launch */
     ts_ticks merged_until; /* the latest fill in flight that it met */
     int fills;
     int32_t filled_lines[64];

@@ -31,9 +31,8 @@ static void cost_on_chip(const ts_machine *machine, const ts_kernel *kernel, con
 
     /* What does not fit in registers goes out through L1 and comes back at each use. */
     const ts_group *group = &kernel->groups[node->group];
-    if (group->spilled_bytes &&
-        (touches_registers(kernel, &node->syntax->reads) ||
-         touches_registers(kernel, &node->syntax->writes))) {
+    if (group->spilled_bytes && (touches_registers(kernel, &node->syntax->reads) ||
+                                 touches_registers(kernel, &node->syntax->writes))) {
         double bytes = 2 * (double)group->spilled_bytes;
         cost->ticks[TS_UNIT_SHARED] += bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
         cost->latency_ticks += bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];

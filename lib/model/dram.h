@@ -37,7 +37,8 @@ static inline void ts_dram_add_load(ts_dram *dram, ts_ticks now, double service_
     double elapsed = (double)(now - dram->updated_at) * dram->per_memory_tick,
            span = span_ticks * dram->per_memory_tick;
     dram->load = dram->load / ts_dram_decay(elapsed) +
-                 service_ticks * dram->per_memory_tick * (span > 0 ? (1 - 1 / ts_dram_decay(span)) / span : 1);
+                 service_ticks * dram->per_memory_tick *
+                     (span > 0 ? (1 - 1 / ts_dram_decay(span)) / span : 1);
     dram->updated_at = now;
 }
 

@@ -7,7 +7,7 @@ static void cross(ts_noc_trip *trip, ts_ticks *link, ts_ticks now, ts_ticks serv
 }
 
 ts_noc_trip ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, int to,
-                     ts_ticks now, ts_ticks service) {
+                        ts_ticks now, ts_ticks service) {
     ts_noc_trip trip = {now, 0};
     if (from == to)
         return trip;

@@ -13,7 +13,7 @@ typedef struct {
 
 /* `links` has TS_NOC_LINKS queues for each of the cluster's `size` SMs. */
 ts_noc_trip ts_noc_send(ts_topology topology, ts_ticks *links, int size, int from, int to,
-                     ts_ticks now, ts_ticks service);
+                        ts_ticks now, ts_ticks service);
 int ts_noc_links_per_sm(ts_topology topology);
 
 #endif

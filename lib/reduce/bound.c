@@ -29,13 +29,16 @@ static double imbalance(const ts_machine *machine, const ts_kernel *kernel,
 }
 
 /* DRAM's time for reading each tensor once, and for the bytes that are written. */
-static double compulsory_ticks(const ts_kernel *kernel, const ts_cost *costs, const ts_tally *tallies) {
+static double compulsory_ticks(const ts_kernel *kernel, const ts_cost *costs,
+                               const ts_tally *tallies) {
     double ticks = 0;
     for (int i = 0; i < kernel->node_count; i++) {
         const ts_access *access = kernel->nodes[i].access;
         if (access && !access->remote)
             ticks += costs[i].route->miss_ticks_per_byte *
-                     fmin(tallies[i].bytes, access->tensor < 0 ? INFINITY : ts_tensor_bytes(&kernel->tensors[access->tensor]));
+                     fmin(tallies[i].bytes,
+                          access->tensor < 0 ? INFINITY
+                                             : ts_tensor_bytes(&kernel->tensors[access->tensor]));
     }
     return ticks;
 }
@@ -51,7 +54,7 @@ tilesim_status ts_bound_kernel(ts_arena *arena, const ts_machine *machine, const
     TS_TRY(ts_account_work(arena, machine, kernel, work, &costs, &outcome, error));
     double uneven = imbalance(machine, kernel, work, &certain);
     double spread = machine->sms / fmin((double)kernel->ctas, machine->sms), least = 0,
- likely = compulsory_ticks(kernel, costs, outcome.tallies), sum = likely;
+           likely = compulsory_ticks(kernel, costs, outcome.tallies), sum = likely;
     for (int unit = 0; unit < TS_UNITS; unit++) {
         /* Only the arithmetic units see the same work in a clipped tile as in a whole one. */
         bool same_in_all = certain && unit != TS_UNIT_ISSUE && unit < TS_SUB_CORE_UNITS;

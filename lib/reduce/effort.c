@@ -19,7 +19,13 @@ const ts_effort ts_warming_effort = {.whole_executions = 2000,
                                      .ctas = 1200,
                                      .counted = 32};
 
-const ts_effort ts_screening_effort = {.whole_executions = 300, .executions = 400, .least_waves = 3, .least_trips = 8, .least_trips_per_stage = 3, .ctas = 264, .counted = 4};
+const ts_effort ts_screening_effort = {.whole_executions = 300,
+                                       .executions = 400,
+                                       .least_waves = 3,
+                                       .least_trips = 8,
+                                       .least_trips_per_stage = 3,
+                                       .ctas = 264,
+                                       .counted = 4};
 
 const ts_effort ts_quick_effort = {.whole_executions = 200,
                                    .executions = 200,

@@ -1,9 +1,10 @@
 /* The traffic of a kernel's later rounds, from its first ones.
  *
- * Each tensor is taken to go on bringing bytes into L2 at the rate that it did. Once those add up to
- * more than the tensor, it is being read again. LRU still has it then if all that the kernel brings
- * in meanwhile, its footprint, fits. What the kernel finds of earlier launches, and what it leaves,
- * come from sweeping the tensors through a cache at those rates, at the kernel's start and end. */
+ * Each tensor is taken to go on bringing bytes into L2 at the rate that it did. Once those add up
+ * to more than the tensor, it is being read again. LRU still has it then if all that the kernel
+ * brings in meanwhile, its footprint, fits. What the kernel finds of earlier launches, and what it
+ * leaves, come from sweeping the tensors through a cache at those rates, at the kernel's start and
+ * end. */
 #include "reduce/traffic.h"
 
 #include <math.h>
@@ -18,7 +19,7 @@ enum { SWEEP_STEPS = 48 };
 typedef struct {
     const ts_node *reader, *writer;
     double bytes;
-    double rate_bytes;    /* that it would bring in over the whole kernel, if L2 kept none for long */
+    double rate_bytes; /* that it would bring in over the whole kernel, if L2 kept none for long */
     double brought_bytes; /* that it does */
     double seen_bytes;    /* brought in by the rounds that were followed */
     double found_bytes;   /* left by earlier launches */
@@ -79,7 +80,8 @@ static void expect(inference *state, const ts_traffic *traffic, int index) {
         own->writer = node;
     if (node->access->tensor < 0)
         own->bytes = asked;
-    own->is_resident = (own->is_resident || !own->rate_bytes) && (has_settled || !expected->brought);
+    own->is_resident =
+        (own->is_resident || !own->rate_bytes) && (has_settled || !expected->brought);
     own->rate_bytes += expected->brought;
     own->seen_bytes += seen->brought;
     own->dirty_share += expected->dirtied;
@@ -96,7 +98,8 @@ static void settle(inference *state) {
         each->brought_bytes = (stays || once) && !missed_again ? each->bytes
                               : each->is_resident              ? each->seen_bytes
                                                                : each->rate_bytes;
-        each->dirty_share = each->rate_bytes > 0 ? fmin(each->dirty_share / each->rate_bytes, 1) : 0;
+        each->dirty_share =
+            each->rate_bytes > 0 ? fmin(each->dirty_share / each->rate_bytes, 1) : 0;
     }
 }
 
@@ -107,7 +110,8 @@ static void sweep_range(ts_cache *cache, stream *each, int view, int64_t first, 
     int readers = cache->far_share > 0 ? (int)round((copies_of(each) - 1) / cache->far_share) : 1;
     ts_cache_access access;
     if (each->reader && window.elements) {
-        ts_cache_access_begin(&access, view, each->reader, (1u << TS_MIN(TS_MAX(readers, 1), 31)) - 1);
+        ts_cache_access_begin(&access, view, each->reader,
+                              (1u << TS_MIN(TS_MAX(readers, 1), 31)) - 1);
         ts_cache_touch(cache, &window, &access);
         each->found_bytes += access.new_bytes - access.missed_bytes;
     }
@@ -121,7 +125,8 @@ static void sweep_range(ts_cache *cache, stream *each, int view, int64_t first, 
 
 /* Touches what each stream does between these shares of the kernel's time. */
 static void sweep_step(const inference *state, ts_cache *cache, double from, double to) {
-    for (stream *each = state->streams + cache->view_count; each < state->streams + state->count; each++) {
+    for (stream *each = state->streams + cache->view_count; each < state->streams + state->count;
+         each++) {
         ts_cache_access access;
         if (!each->rate_bytes)
             continue;
@@ -153,7 +158,8 @@ static tilesim_status add_views(ts_arena *arena, const inference *state, double 
         const stream *each = &state->streams[i];
         double bytes = fmin(ceil(each->bytes), 0x1p55);
         int64_t extent = (int64_t)fmax(ceil(fmin(each->rate_bytes * step, bytes / 4)), 1);
-        rows[i] = (ts_tensor){.dtype = TS_INT8, .rank = 1, .shape = {(int64_t)bytes}, .elements = (int64_t)bytes};
+        rows[i] = (ts_tensor){
+            .dtype = TS_INT8, .rank = 1, .shape = {(int64_t)bytes}, .elements = (int64_t)bytes};
         int64_t blocks = each->rate_bytes > 0 ? ts_cdiv(rows[i].elements, extent) : 0;
         ts_view view = {problem->memories[i],
                         &rows[i],
@@ -173,8 +179,8 @@ static tilesim_status sweep(ts_arena *arena, inference *state, ts_contents *cach
     double reach = 1; /* the share of the kernel's time in which it more than fills L2 */
     while (reach > 1e-15 && footprint_bytes(state, reach * 0.8) > 1.1 * state->capacity_bytes)
         reach *= 0.8;
-    ts_cache cache = ts_cache_make(state->capacity_bytes,
-                                   (int)problem->machine->value[TS_KEY_L2_PARTITIONS], problem->cached);
+    ts_cache cache = ts_cache_make(
+        state->capacity_bytes, (int)problem->machine->value[TS_KEY_L2_PARTITIONS], problem->cached);
     double step = reach / SWEEP_STEPS, at = 0;
     TS_TRY(add_views(arena, state, step, &cache, error));
     for (int i = 0; i < SWEEP_STEPS && cache.earlier.count; i++, at += step)
@@ -189,7 +195,8 @@ static void total_up(const inference *state, double dirty_bytes, ts_traffic *tra
     const ts_traffic_problem *problem = state->problem;
     const ts_kernel *kernel = problem->kernel;
     ts_flow *rest = ts_round_flows(traffic, traffic->round_count - 1);
-    double unwritten = (problem->cached ? ts_contents_dirty_bytes(problem->cached) : 0) - dirty_bytes,
+    double unwritten =
+               (problem->cached ? ts_contents_dirty_bytes(problem->cached) : 0) - dirty_bytes,
            brought = 0;
     for (int i = 0; i < kernel->node_count; i++) {
         const ts_node *node = &kernel->nodes[i];
@@ -203,9 +210,10 @@ static void total_up(const inference *state, double dirty_bytes, ts_traffic *tra
         bool reads = node->op == TS_LOAD || node->access->atomic;
         rest[i].brought = fmin(fmax(expected->brought * kept - seen->brought, 0), rest[i].asked);
         rest[i].dirtied = fmin(fmax(expected->dirtied * kept - seen->dirtied, 0), rest[i].asked);
-        rest[i].missed = reads ? fmin(fmax(expected->brought * fetched - seen->missed, 0), rest[i].asked) : 0;
-        rest[i].waiting = fmin(rest[i].missed * (seen->missed > 0 ? seen->waiting / seen->missed : 1),
-                               rest[i].asked);
+        rest[i].missed =
+            reads ? fmin(fmax(expected->brought * fetched - seen->missed, 0), rest[i].asked) : 0;
+        rest[i].waiting = fmin(
+            rest[i].missed * (seen->missed > 0 ? seen->waiting / seen->missed : 1), rest[i].asked);
         unwritten += seen->dirtied + rest[i].dirtied - seen->written_back;
         brought += rest[i].brought;
     }

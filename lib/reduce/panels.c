@@ -17,11 +17,15 @@ static inline double enter_loops(ts_tasks *tasks, const ts_mover *mover, iterati
         int64_t count = ts_eval(mover->loops[i]->bound, tasks->frame, &tasks->fault);
         if (count <= 0)
             return 0;
-        ts_loop_enter(mover->loops[i], which == FIRST ? 0 : which == LAST ? count - 1 : count / 2,
+        ts_loop_enter(mover->loops[i],
+                      which == FIRST  ? 0
+                      : which == LAST ? count - 1
+                                      : count / 2,
                       tasks->frame, &tasks->fault);
         trips *= (double)count;
     }
-    return !mover->node->when || ts_eval(mover->node->when, tasks->frame, &tasks->fault) ? trips : 0;
+    return !mover->node->when || ts_eval(mover->node->when, tasks->frame, &tasks->fault) ? trips
+                                                                                         : 0;
 }
 
 uint64_t ts_panel_key(ts_tasks *tasks, const ts_mover *mover) {
@@ -92,7 +96,8 @@ static void probe(ts_panels *panels, int64_t task, double capacity_bytes) {
             continue;
         mover->is_scattered |= !makes_a_box(tasks, mover, &panel, capacity_bytes);
         mover->probed_bytes += panel.bytes;
-        panels->wave_bytes += panel.bytes * (double)tasks->wave * tasks->kernel->cluster_ctas / PROBES;
+        panels->wave_bytes +=
+            panel.bytes * (double)tasks->wave * tasks->kernel->cluster_ctas / PROBES;
         for (int d = 0; d < mover->node->access->rank; d++)
             mover->widest[d] = TS_MAX(mover->widest[d], panel.box.end[d] - panel.box.start[d]);
     }
@@ -103,11 +108,13 @@ static void probe(ts_panels *panels, int64_t task, double capacity_bytes) {
 static ts_mover mover_of(const ts_tasks *tasks, int index) {
     const ts_loop *loops = tasks->kernel->loops;
     const ts_node *node = &tasks->kernel->nodes[index];
-    ts_mover mover = {.node = node, .index = index, .in_every_task = ts_is_within_task(tasks, node->loop)};
+    ts_mover mover = {
+        .node = node, .index = index, .in_every_task = ts_is_within_task(tasks, node->loop)};
     int depth = mover.in_every_task ? loops[tasks->loop].depth : 0;
     uint64_t depends = node->when ? node->when->depends : 0;
     mover.loop_count = loops[node->loop].depth - depth;
-    for (const ts_loop *loop = &loops[node->loop]; loop->depth > depth; loop = &loops[loop->parent]) {
+    for (const ts_loop *loop = &loops[node->loop]; loop->depth > depth;
+         loop = &loops[loop->parent]) {
         mover.loops[loop->depth - depth - 1] = loop;
         depends |= loop->bound->depends;
     }
@@ -155,7 +162,8 @@ static void refine(const ts_access *access, const int64_t *widest, int slices,
 int ts_main_loop(const ts_panels *panels) {
     double most_bytes = 0;
     int loop = -1;
-    for (const ts_mover *mover = panels->movers; mover < TS_END(panels->movers, panels->count); mover++)
+    for (const ts_mover *mover = panels->movers; mover < TS_END(panels->movers, panels->count);
+         mover++)
         if (mover->loop_count && mover->node->op == TS_LOAD && mover->probed_bytes > most_bytes) {
             most_bytes = mover->probed_bytes;
             loop = mover->node->loop;
@@ -169,13 +177,15 @@ tilesim_status ts_panels_cut(ts_arena *arena, const ts_panels *panels, int slice
     int main_loop = ts_main_loop(panels);
     TS_NEW(arena, *blockings, kernel->tensor_count);
     for (int pass = 0; pass < 2; pass++)
-        for (const ts_mover *mover = panels->movers; mover < TS_END(panels->movers, panels->count); mover++) {
+        for (const ts_mover *mover = panels->movers; mover < TS_END(panels->movers, panels->count);
+             mover++) {
             const ts_access *access = mover->node->access;
             if (access->tensor < 0)
                 continue;
             ts_blocking *blocking = &(*blockings)[access->tensor];
             if (pass == 0)
-                refine(access, mover->widest, mover->node->loop == main_loop ? slices : 1, blocking);
+                refine(access, mover->widest, mover->node->loop == main_loop ? slices : 1,
+                       blocking);
             else
                 ts_coarsen_blocks(blocking, access->rank, mover->widest, MOST_BLOCKS_PER_PANEL);
         }

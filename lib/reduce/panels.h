@@ -1,5 +1,6 @@
-/* A panel is all that one node of one CTA moves in a task, where that is a box: a GEMM's strip of A,
- * or one head's keys. It follows from the loops' first and last iterations, whatever their length. */
+/* A panel is all that one node of one CTA moves in a task, where that is a box: a GEMM's strip of
+ * A, or one head's keys. It follows from the loops' first and last iterations, whatever their
+ * length. */
 #ifndef TS_REDUCE_PANELS_H
 #define TS_REDUCE_PANELS_H
 
@@ -20,7 +21,8 @@ typedef struct {
     int loop_count;
     bool in_every_task; /* and not once in each CTA, outside the tasks' loop */
     bool is_scattered;  /* its accesses make no box, and must be taken one by one */
-    int64_t widest[TS_MAX_RANK]; /* of the boxes that were probed, or of a tile if it is scattered */
+    int64_t
+        widest[TS_MAX_RANK]; /* of the boxes that were probed, or of a tile if it is scattered */
     double probed_bytes;
 } ts_mover;
 

@@ -1,6 +1,6 @@
-/* A sample from start to end: count the work, find its traffic, write a script, run it, and scale the
- * outcome back. The count knows what the sample may have missed, so a sample that disagrees with it
- * is taken again, four times as large, up to the whole kernel. */
+/* A sample from start to end: count the work, find its traffic, write a script, run it, and scale
+ * the outcome back. The count knows what the sample may have missed, so a sample that disagrees
+ * with it is taken again, four times as large, up to the whole kernel. */
 #include "reduce/reduce.h"
 
 #include "model/dram.h"
@@ -18,9 +18,10 @@ enum { GROWTH = 4, MOST_SAMPLED = 30000000 };
 
 static tilesim_status refuse(const ts_kernel *kernel, double visits, const char *remedy,
                              tilesim_error **error) {
-    return TS_BAD(kernel->graph->loops[0].where,
-                  "%.3g node executions are over the limit of 4e9 that can be simulated one by one; %s",
-                  visits, remedy);
+    return TS_BAD(
+        kernel->graph->loops[0].where,
+        "%.3g node executions are over the limit of 4e9 that can be simulated one by one; %s",
+        visits, remedy);
 }
 
 static tilesim_status run_in_full(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
@@ -48,14 +49,17 @@ static double mismatch_of(const ts_traffic_problem *problem, const ts_cost *cost
     double counted = 0, sampled = 0, mismatch = 0;
     for (int pass = 0; pass < 2; pass++)
         for (int i = 0; i < kernel->node_count; i++) {
-            double load = TS_TICKS_PER_CYCLE + ts_node_load_ticks(problem->machine, kernel, costs, i, NULL);
+            double load =
+                TS_TICKS_PER_CYCLE + ts_node_load_ticks(problem->machine, kernel, costs, i, NULL);
             double own_counted = load * problem->work[i].executions,
-                   own_sampled = load * tallies[i].executions / ts_node_members(kernel, &kernel->nodes[i]);
+                   own_sampled =
+                       load * tallies[i].executions / ts_node_members(kernel, &kernel->nodes[i]);
             if (pass == 0) {
                 counted += own_counted;
                 sampled += own_sampled;
             } else if (counted > 0) {
-                mismatch += sampled > 0 ? fabs(own_counted / counted - own_sampled / sampled) / 2 : 1;
+                mismatch +=
+                    sampled > 0 ? fabs(own_counted / counted - own_sampled / sampled) / 2 : 1;
             }
         }
     return mismatch;
@@ -97,8 +101,8 @@ static void scale_back(const ts_traffic_problem *problem, const ts_cost *costs,
                          .missed_bytes = tally->missed_bytes - sampled.missed_bytes};
         ts_add_busy_ticks(problem->machine, &costs[i], &more, more_ticks);
     }
-    more_ticks[TS_UNIT_DRAM] +=
-        (written_back_bytes - outcome->dram_write_bytes) * ts_dram_make(problem->machine).write_ticks;
+    more_ticks[TS_UNIT_DRAM] += (written_back_bytes - outcome->dram_write_bytes) *
+                                ts_dram_make(problem->machine).write_ticks;
     outcome->dram_write_bytes = written_back_bytes;
     ts_mean_busy_ticks(problem->machine, more_ticks);
     for (int unit = 0; unit < TS_UNITS; unit++)
@@ -109,26 +113,30 @@ static void scale_back(const ts_traffic_problem *problem, const ts_cost *costs,
     ts_account_energy(problem->machine, kernel, outcome);
 }
 
-static tilesim_status find_traffic(ts_arena *arena, const ts_traffic_problem *problem, ts_panels *panels,
-                                   const ts_sampling *sampling, ts_traffic *traffic, tilesim_error **error) {
-    uint64_t key = ts_mix_real(ts_mix(sampling->key, (uint64_t)sampling->effort->ctas), sampling->effort->counted);
+static tilesim_status find_traffic(ts_arena *arena, const ts_traffic_problem *problem,
+                                   ts_panels *panels, const ts_sampling *sampling,
+                                   ts_traffic *traffic, tilesim_error **error) {
+    uint64_t key = ts_mix_real(ts_mix(sampling->key, (uint64_t)sampling->effort->ctas),
+                               sampling->effort->counted);
     size_t round_bytes = (size_t)problem->kernel->node_count * sizeof(ts_flow);
     if (ts_memo_get(sampling->memo, key, traffic, sizeof *traffic)) {
         TS_NEW(arena, traffic->totals, (traffic->round_count + 1) * traffic->node_count);
-        if (ts_memo_get(sampling->memo, key + 1, traffic->totals, (size_t)(traffic->round_count + 1) * round_bytes))
+        if (ts_memo_get(sampling->memo, key + 1, traffic->totals,
+                        (size_t)(traffic->round_count + 1) * round_bytes))
             return TILESIM_OK;
     }
     TS_TRY(ts_find_traffic(arena, problem, panels, sampling->effort->ctas, traffic, error));
     ts_memo_put(sampling->memo, key, traffic, sizeof *traffic);
-    ts_memo_put(sampling->memo, key + 1, traffic->totals, (size_t)(traffic->round_count + 1) * round_bytes);
+    ts_memo_put(sampling->memo, key + 1, traffic->totals,
+                (size_t)(traffic->round_count + 1) * round_bytes);
     return TILESIM_OK;
 }
 
 /* `*holds` is false if the sample proved unlike the rest of the kernel. */
 static tilesim_status try_sample(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
                                  const ts_traffic_problem *problem, ts_panels *panels,
-                                 const ts_sampling *sampling, ts_batch_outcome *outcome, bool *holds,
-                                 tilesim_error **error) {
+                                 const ts_sampling *sampling, ts_batch_outcome *outcome,
+                                 bool *holds, tilesim_error **error) {
     const ts_effort *effort = sampling->effort;
     ts_cost *costs;
     ts_traffic traffic;
@@ -157,7 +165,8 @@ static tilesim_status try_sample(ts_arena *arena, ts_arena *scratch, const ts_ba
 }
 
 static tilesim_status sample(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
-                             ts_sampling sampling, ts_batch_outcome *outcome, tilesim_error **error) {
+                             ts_sampling sampling, ts_batch_outcome *outcome,
+                             tilesim_error **error) {
     ts_effort effort = *sampling.effort;
     sampling.effort = &effort;
     const ts_kernel *kernel = batch->submissions->kernel;
@@ -169,36 +178,42 @@ static tilesim_status sample(ts_arena *arena, ts_arena *scratch, const ts_batch 
     ts_panels panels;
     TS_TRY(ts_tasks_find(scratch, kernel, &tasks, error));
     if (tasks.count)
-        TS_TRY(ts_panels_init(scratch, &panels, &tasks, batch->machine->value[TS_KEY_L2_SIZE], error));
+        TS_TRY(
+            ts_panels_init(scratch, &panels, &tasks, batch->machine->value[TS_KEY_L2_SIZE], error));
     for (; tasks.count && effort.executions < MOST_SAMPLED; effort.executions *= GROWTH) {
         ts_node_work *work;
         bool holds;
-        TS_TRY(ts_estimate_work(scratch, kernel, effort.counted, &work, &problem.work_is_exact, error));
+        TS_TRY(ts_estimate_work(scratch, kernel, effort.counted, &work, &problem.work_is_exact,
+                                error));
         problem.work = work;
         double visits = ts_visits_of(kernel, work);
         if (visits <= fmax(effort.whole_executions, effort.executions) || visits > 0x1p62)
             break;
-        TS_TRY(try_sample(arena, scratch, batch, &problem, &panels, &sampling, outcome, &holds, error));
+        TS_TRY(try_sample(arena, scratch, batch, &problem, &panels, &sampling, outcome, &holds,
+                          error));
         if (holds)
             return TILESIM_OK;
         effort.counted *= 2;
         effort.contended_executions *= GROWTH;
     }
-    return run_in_full(arena, scratch, batch, "no steady state appears, so use smaller sizes", outcome, error);
+    return run_in_full(arena, scratch, batch, "no steady state appears, so use smaller sizes",
+                       outcome, error);
 }
 
 tilesim_status ts_simulate_sample(ts_arena *arena, const ts_batch *batch, ts_sampling sampling,
- ts_batch_outcome *outcome, tilesim_error **error) {
+                                  ts_batch_outcome *outcome, tilesim_error **error) {
     const ts_effort *effort = sampling.effort;
     ts_arena scratch = {0};
     tilesim_status status =
         effort && batch->count == 1 &&
                 ts_most_executions(batch->submissions->kernel) > effort->whole_executions
             ? sample(arena, &scratch, batch, sampling, outcome, error)
-            : run_in_full(arena, &scratch, batch,
-                          effort ? "launches that overlap are not sampled, so use smaller sizes or one stream"
-                                 : "leave out --exact",
-                          outcome, error);
+            : run_in_full(
+                  arena, &scratch, batch,
+                  effort
+                      ? "launches that overlap are not sampled, so use smaller sizes or one stream"
+                      : "leave out --exact",
+                  outcome, error);
     ts_arena_release(&scratch);
     return status;
 }
@@ -211,7 +226,8 @@ tilesim_status ts_recount(ts_arena *arena, const ts_machine *machine, const ts_k
     TS_TRY(ts_count_work(arena, kernel, &work, error));
     TS_TRY(ts_costs_of(arena, machine, kernel, &costs, error));
     TS_NEW(arena, tallies, kernel->node_count);
-    outcome->tallies = memcpy(tallies, outcome->tallies, (size_t)kernel->node_count * sizeof *tallies);
+    outcome->tallies =
+        memcpy(tallies, outcome->tallies, (size_t)kernel->node_count * sizeof *tallies);
     outcome->is_estimated = false;
     ts_tally_work(kernel, work, tallies);
     for (int i = 0; i < kernel->node_count; i++)

@@ -12,7 +12,8 @@ typedef struct {
     uint64_t key;            /* of the batch and the GPU, without the clock */
 } ts_sampling;
 
-/* As ts_simulate, but a batch of one grid that is long enough is sampled. Several grids run in full, if that is within the limit. */
+/* As ts_simulate, but a batch of one grid that is long enough is sampled. Several grids run in
+ * full, if that is within the limit. */
 tilesim_status ts_simulate_sample(ts_arena *arena, const ts_batch *batch, ts_sampling sampling,
                                   ts_batch_outcome *outcome, tilesim_error **error);
 /* Gives a sampled outcome its exact executions, FLOPs and bytes, in tallies of its own. */

@@ -1,7 +1,7 @@
 /* Sampling in space, and then in time. Places are put in classes by when they finish, and one place
- * runs for each class: for the last to finish, the very last, since the kernel ends with it. Each of
- * its slots runs its first and last tasks, which fill and drain the GPU, and a few in between that
- * are weighted to stand for the rest. */
+ * runs for each class: for the last to finish, the very last, since the kernel ends with it. Each
+ * of its slots runs its first and last tasks, which fill and drain the GPU, and a few in between
+ * that are weighted to stand for the rest. */
 #include "reduce/schedule.h"
 
 #include <math.h>
@@ -115,7 +115,8 @@ static double ratio_of(double a, double b) {
 
 /* Cuts the middle tasks, sorted by length, into strata of equal time, and lets the one nearest to
  * each stratum's mean stand for it. */
-static tilesim_status add_middle(scheduler *state, int slot, double middle_length, tilesim_error **error) {
+static tilesim_status add_middle(scheduler *state, int slot, double middle_length,
+                                 tilesim_error **error) {
     const ts_tasks *tasks = state->tasks;
     const ts_booking *bookings = state->middle;
     int count = state->middle_count, found = 0;
@@ -126,23 +127,30 @@ static tilesim_status add_middle(scheduler *state, int slot, double middle_lengt
     }
     double scale = middle_length / left;
     int strata = (int)fmax(fmin((double)state->size.waves - 2, all_tasks * scale), 1);
-    struct { const ts_booking *booking; double weight; } *chosen;
+    struct {
+        const ts_booking *booking;
+        double weight;
+    } * chosen;
     TS_NEW(state->arena, chosen, strata);
     for (int first = 0, end; first < count; first = end, found++) {
         double length = 0, own_tasks = 0;
-        for (end = first; end < count && (found + 1 == strata || length < 0.99 * left / (strata - found)); end++) {
+        for (end = first;
+             end < count && (found + 1 == strata || length < 0.99 * left / (strata - found));
+             end++) {
             length += tasks_in(state, &bookings[end]) * bookings[end].length;
             own_tasks += tasks_in(state, &bookings[end]);
         }
         const ts_booking *nearest = &bookings[first];
         for (int i = first; i < end; i++)
-            if (ratio_of(bookings[i].length, length / own_tasks) < ratio_of(nearest->length, length / own_tasks))
+            if (ratio_of(bookings[i].length, length / own_tasks) <
+                ratio_of(nearest->length, length / own_tasks))
                 nearest = &bookings[i];
         left -= length;
         chosen[found].booking = nearest;
         chosen[found].weight = scale * length / nearest->length;
     }
-    ts_representative between = {.first_task = tasks->wave, .end_task = TS_MAX(tasks->count - tasks->wave, 2 * tasks->wave)};
+    ts_representative between = {.first_task = tasks->wave,
+                                 .end_task = TS_MAX(tasks->count - tasks->wave, 2 * tasks->wave)};
     /* CTAs that share an SM are at unrelated points of their work. */
     int offset = (int)(slot / tasks->places * (int64_t)found * tasks->places / tasks->wave);
     for (int i = 0; i < found; i++) {
@@ -165,7 +173,8 @@ static tilesim_status list_middle(scheduler *state, int slot, tilesim_error **er
     state->listed_share = tasks->is_dealt ? 1 : 1 / (double)tasks->wave;
     for (int i = 0; i < timetable->count; i++) {
         ts_booking each = timetable->bookings[i];
-        if (each.task < tasks->wave || each.is_last || (tasks->is_dealt && each.slot >= 0 && each.slot != slot))
+        if (each.task < tasks->wave || each.is_last ||
+            (tasks->is_dealt && each.slot >= 0 && each.slot != slot))
             continue;
         each.task += tasks->is_dealt ? slot - each.task % tasks->wave : 0;
         state->middle[state->middle_count++] = each;
@@ -183,10 +192,12 @@ static tilesim_status plan_ragged_slot(scheduler *state, int slot, tilesim_error
             TS_PUSH(state->arena, own, count, timetable->bookings[i]);
     bool is_cut = timetable->unlisted_tasks > 0 || count > state->size.waves;
     double tail_length = is_cut && count > 1 ? own[count - 1].length : 0;
-    TS_NEW(state->arena, state->stops, is_cut ? TS_MIN(state->size.waves, timetable->count + 2) : count);
+    TS_NEW(state->arena, state->stops,
+           is_cut ? TS_MIN(state->size.waves, timetable->count + 2) : count);
     for (int i = 0; i < count; i++) {
         if (!is_cut || !i || i == count - 1)
-            TS_TRY(add_stop(state, with_its_wave(state->tasks, own[i].task), own[i].length, 1, error));
+            TS_TRY(
+                add_stop(state, with_its_wave(state->tasks, own[i].task), own[i].length, 1, error));
         if (!is_cut || i)
             continue;
         TS_TRY(list_middle(state, slot, error));
@@ -206,7 +217,10 @@ static tilesim_status plan_class(scheduler *state, tilesim_error **error) {
         if (!state->timetable.finish[slot])
             continue;
         TS_PUSH(state->arena, script->itineraries, script->itinerary_count,
-                (ts_itinerary){.place = state->place, .peer = state->peer, .turn = slot / tasks->places, .cluster = slot});
+                (ts_itinerary){.place = state->place,
+                               .peer = state->peer,
+                               .turn = slot / tasks->places,
+                               .cluster = slot});
         state->itinerary = &script->itineraries[script->itinerary_count - 1];
         state->now = 0;
         TS_TRY((tasks->are_even ? plan_even_slot : plan_ragged_slot)(state, slot, error));
@@ -243,7 +257,8 @@ static int rank_places(const scheduler *state, ranked_place *places) {
 tilesim_status ts_schedule_tasks(ts_arena *arena, const ts_machine *machine, const ts_cost *costs,
                                  ts_tasks *tasks, ts_schedule_size size, ts_script *script,
                                  ts_schedule *schedule, tilesim_error **error) {
-    scheduler state = {.arena = arena, .tasks = tasks, .size = size, .script = script, .schedule = schedule};
+    scheduler state = {
+        .arena = arena, .tasks = tasks, .size = size, .script = script, .schedule = schedule};
     *schedule = (ts_schedule){0};
     if (tasks->are_even) {
         TS_NEW(arena, state.timetable.finish, tasks->wave);
@@ -251,7 +266,8 @@ tilesim_status ts_schedule_tasks(ts_arena *arena, const ts_machine *machine, con
         for (int64_t slot = 0; slot < tasks->wave; slot++)
             state.timetable.finish[slot] = (double)(waves + (slot < rest));
     } else {
-        TS_TRY(ts_make_timetable(arena, machine, costs, tasks, size.listed, &state.timetable, error));
+        TS_TRY(
+            ts_make_timetable(arena, machine, costs, tasks, size.listed, &state.timetable, error));
     }
     ranked_place *places;
     TS_NEW(arena, places, tasks->places);

@@ -1,17 +1,25 @@
-/* Spending a sample's executions. One place is enough where SMs hardly meet and their tasks are even,
- * and otherwise there are a few. A sample that is still too long loses waves, and then trips. */
+/* Spending a sample's executions. One place is enough where SMs hardly meet and their tasks are
+ * even, and otherwise there are a few. A sample that is still too long loses waves, and then trips.
+ */
 #include "reduce/script.h"
 
-#include "reduce/schedule.h"
 #include "model/account.h"
 #include "model/dram.h"
+#include "reduce/schedule.h"
 #include <math.h>
 
-/* DRAM is contended once it is this busy against an SM's busiest unit. The fabric and L2 serve a burst
- * sooner, and count by this share again. */
+/* DRAM is contended once it is this busy against an SM's busiest unit. The fabric and L2 serve a
+ * burst sooner, and count by this share again. */
 #define CONTENDED_SHARE 0.5
 
-enum { MOST_PLACES = 8, RAGGED_PLACES = 4, LEAST_CTA_EXECUTIONS = 1000, OUTER_TRIPS = 6, CONDITION_PERIOD = 12, LONGEST_PERIOD = 1 << 10 };
+enum {
+    MOST_PLACES = 8,
+    RAGGED_PLACES = 4,
+    LEAST_CTA_EXECUTIONS = 1000,
+    OUTER_TRIPS = 6,
+    CONDITION_PERIOD = 12,
+    LONGEST_PERIOD = 1 << 10
+};
 
 /* Beyond this factor, the sample's tiles are too unlike the rest to be scaled to them. */
 #define MOST_CROWDING 8.0
@@ -26,8 +34,8 @@ static int64_t common_period(int64_t a, int64_t b) {
 static int64_t period_of(const ts_kernel *kernel, int loop, int64_t kept) {
     uint64_t bit = ts_loop_bit(kernel->loops[loop].depth);
     int64_t period = 1;
-    for (const ts_node *node = kernel->nodes; loop && node < TS_END(kernel->nodes, kernel->node_count);
-         node++) {
+    for (const ts_node *node = kernel->nodes;
+         loop && node < TS_END(kernel->nodes, kernel->node_count); node++) {
         if (ts_graph_common_loop(kernel->graph, node->loop, loop) != loop)
             continue;
         if (node->selector && node->selector->depends & bit)
@@ -62,7 +70,8 @@ static void cut_loops(const ts_tasks *tasks, const ts_effort *effort, int index,
     if (index && index != tasks->loop && excess > 1.25) {
         int64_t depth = pipeline_depth(kernel, index), trips = TS_MAX(loop->bound->range.high, 1);
         ts_cut *cut = &cuts[index];
-        cut->least_trips = (is_innermost ? effort->least_trips : OUTER_TRIPS) + effort->least_trips_per_stage * depth;
+        cut->least_trips = (is_innermost ? effort->least_trips : OUTER_TRIPS) +
+                           effort->least_trips_per_stage * depth;
         cut->kept_share = 1 / excess;
         int64_t kept = TS_MAX(cut->least_trips, (int64_t)((double)trips / excess));
         /* A pipeline that waits for memory moves in bursts as long as it is deep. */
@@ -88,13 +97,17 @@ static tilesim_status balance(ts_arena *arena, ts_panels *panels, const ts_traff
         const ts_representative *each = &schedule->representatives[s];
         for (int rank = 0; rank < kernel->cluster_ctas; rank++) {
             bool is_active = ts_task_enter(tasks, each->task, rank);
-            for (const ts_mover *mover = panels->movers; is_active && mover < TS_END(panels->movers, panels->count); mover++) {
+            for (const ts_mover *mover = panels->movers;
+                 is_active && mover < TS_END(panels->movers, panels->count); mover++) {
                 const ts_rates *own = &each->stop->rates[mover->index];
                 ts_panel panel;
                 if (mover->is_scattered || !mover->in_every_task)
                     continue;
                 ts_panel_measure(tasks, mover, &panel);
-                ts_flow_add(&planned[mover->index], &(ts_flow){.asked = 1, .missed = own->missed, .written_back = own->written_back},
+                ts_flow_add(&planned[mover->index],
+                            &(ts_flow){.asked = 1,
+                                       .missed = own->missed,
+                                       .written_back = own->written_back},
                             panel.bytes * each->stop->weight * each->stop->company);
             }
         }
@@ -103,7 +116,8 @@ static tilesim_status balance(ts_arena *arena, ts_panels *panels, const ts_traff
         const ts_flow *total = &traffic->totals[i];
         if (!planned[i].asked)
             continue;
-        double crowding = fmin(fmax(total->asked / planned[i].asked, 1 / MOST_CROWDING), MOST_CROWDING);
+        double crowding =
+            fmin(fmax(total->asked / planned[i].asked, 1 / MOST_CROWDING), MOST_CROWDING);
         double missed = planned[i].missed > 0 ? total->missed / (crowding * planned[i].missed) : 1,
                written_back = planned[i].written_back > 0
                                   ? total->written_back / (crowding * planned[i].written_back)
@@ -133,13 +147,15 @@ static tilesim_status add_rates(ts_arena *arena, ts_panels *panels, const ts_tra
 }
 
 /* Whether a unit that all SMs share is busy enough for their queueing to matter. */
-static bool is_contended(const ts_traffic_problem *problem, const ts_cost *costs, const ts_traffic *traffic) {
+static bool is_contended(const ts_traffic_problem *problem, const ts_cost *costs,
+                         const ts_traffic *traffic) {
     const ts_kernel *kernel = problem->kernel;
     const ts_machine *machine = problem->machine;
     double busy_ticks[TS_UNITS] = {0}, own = 0, shared = 0;
     for (int i = 0; i < kernel->node_count; i++) {
         const ts_flow *flow = &traffic->totals[i];
-        ts_tally tally = {.executions = problem->work[i].executions * ts_node_members(kernel, &kernel->nodes[i]),
+        ts_tally tally = {.executions = problem->work[i].executions *
+                                        ts_node_members(kernel, &kernel->nodes[i]),
                           .bytes = flow->asked,
                           .missed_bytes = flow->missed};
         ts_add_busy_ticks(machine, &costs[i], &tally, busy_ticks);
@@ -154,6 +170,21 @@ static bool is_contended(const ts_traffic_problem *problem, const ts_cost *costs
     return shared > CONTENDED_SHARE * own;
 }
 
+/* Waves that keep in step store together, and LRU later pushes those lines out together. A loop
+ * that is cut would weigh such a burst by where it happens to fall, so it is then left spread out.
+ */
+static double write_back_burst_bytes(const ts_tasks *tasks, const ts_traffic *traffic,
+                                     const ts_cut *cuts) {
+    const ts_kernel *kernel = tasks->kernel;
+    double bytes = 0;
+    for (int i = 0; i < kernel->loop_count; i++)
+        if (ts_stretch_of(&cuts[i], kernel->loops[i].bound->range.high).skip)
+            return 0;
+    for (int i = 0; i < kernel->node_count; i++)
+        bytes += kernel->nodes[i].op == TS_LOAD ? traffic->totals[i].written_back : 0;
+    return bytes / (double)tasks->count;
+}
+
 tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *problem,
                                const ts_cost *costs, ts_panels *panels, const ts_traffic *traffic,
                                const ts_effort *effort, int sm, ts_script *script,
@@ -163,24 +194,31 @@ tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *proble
     double waves = ceil((double)tasks->count / (double)tasks->wave),
            turns = ceil((double)TS_MIN(tasks->wave, tasks->count) / tasks->places),
            wave_visits = ts_visits_of(kernel, problem->work) / (double)tasks->count * turns;
-    bool contended = sm < 0 && effort->contended_executions && is_contended(problem, costs, traffic);
+    bool contended =
+        sm < 0 && effort->contended_executions && is_contended(problem, costs, traffic);
     double executions = contended ? effort->contended_executions : effort->executions,
            places = floor(executions / (wave_visits * waves)); /* that it could run in full */
     if (contended)
-        places = fmin(fmax(places, floor(executions / (turns * kernel->cluster_ctas * LEAST_CTA_EXECUTIONS))), MOST_PLACES);
+        places = fmin(
+            fmax(places, floor(executions / (turns * kernel->cluster_ctas * LEAST_CTA_EXECUTIONS))),
+            MOST_PLACES);
     else
         places = sm >= 0 || tasks->are_even ? 1 : fmin(places, RAGGED_PLACES);
     places = fmax(fmin(places, tasks->places), 1);
     double affordable = fmin(executions / places / wave_visits, 1e6); /* waves */
-    ts_schedule_size size = {.period = tasks->is_dealt ? period_of(kernel, tasks->loop, (int64_t)affordable) : 1,
-                             .classes = (int)places,
-                             .listed = effort->ctas,
-                             .place = sm < 0 ? -1 : sm / kernel->cluster_ctas};
+    ts_schedule_size size = {
+        .period = tasks->is_dealt ? period_of(kernel, tasks->loop, (int64_t)affordable) : 1,
+        .classes = (int)places,
+        .listed = effort->ctas,
+        .place = sm < 0 ? -1 : sm / kernel->cluster_ctas};
     size.waves = TS_MAX(TS_MAX(effort->least_waves, 2 * size.period + 1), (int64_t)affordable);
     *script = (ts_script){.loop = tasks->loop};
     TS_NEW(arena, script->cuts, kernel->loop_count);
     cut_loops(tasks, effort, 0, fmin(waves, (double)size.waves) / affordable, script->cuts);
+    if (contended && tasks->are_even && turns == 1 && waves > 2)
+        script->write_back_bytes = write_back_burst_bytes(tasks, traffic, script->cuts);
     ts_schedule schedule;
-    TS_TRY(ts_schedule_tasks(arena, problem->machine, costs, tasks, size, script, &schedule, error));
+    TS_TRY(
+        ts_schedule_tasks(arena, problem->machine, costs, tasks, size, script, &schedule, error));
     return add_rates(arena, panels, traffic, &schedule, error);
 }

@@ -23,7 +23,8 @@ static int64_t count_dealt(ts_tasks *tasks, const ts_loop *loop) {
         int64_t trips = ts_eval(loop->bound, tasks->frame, &tasks->fault);
         if (!cluster)
             first = before = trips;
-        if (trips < 1 || trips > before || trips < first - 1 || ts_apply(TS_OP_ADD, count, trips, &count))
+        if (trips < 1 || trips > before || trips < first - 1 ||
+            ts_apply(TS_OP_ADD, count, trips, &count))
             return 0;
         before = trips;
     }
@@ -47,12 +48,11 @@ tilesim_status ts_tasks_find(ts_arena *arena, const ts_kernel *kernel, ts_tasks 
     const ts_occupancy *occupancy = &kernel->occupancy;
     int64_t clusters = kernel->ctas / kernel->cluster_ctas,
             wave = TS_MIN(clusters, occupancy->resident_clusters);
-    *tasks = (ts_tasks){
-        .kernel = kernel,
-        .count = clusters,
-        .wave = wave,
-        .places = (int)TS_MIN(wave, ts_places_of(kernel)),
-        .are_even = ts_is_constant(kernel->loops->bound)};
+    *tasks = (ts_tasks){.kernel = kernel,
+                        .count = clusters,
+                        .wave = wave,
+                        .places = (int)TS_MIN(wave, ts_places_of(kernel)),
+                        .are_even = ts_is_constant(kernel->loops->bound)};
     TS_NEW(arena, tasks->frame, ts_kernel_slots(kernel));
     bool stays = clusters == wave && tasks->are_even;
     for (int i = 1; i < kernel->loop_count; i++)

@@ -1,5 +1,6 @@
-/* A task is what a kernel deals out to the SMs: a cluster of its grid or, where the clusters stay and
- * loop over the work, one iteration of that loop. Tasks are numbered in the order that they start. */
+/* A task is what a kernel deals out to the SMs: a cluster of its grid or, where the clusters stay
+ * and loop over the work, one iteration of that loop. Tasks are numbered in the order that they
+ * start. */
 #ifndef TS_REDUCE_TASKS_H
 #define TS_REDUCE_TASKS_H
 

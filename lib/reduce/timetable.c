@@ -1,5 +1,5 @@
-/* List scheduling: each task goes to the slot that is free first, and takes a time that is linear in
- * its trip counts. Only the first and last waves decide which SM ends last, so those between are
+/* List scheduling: each task goes to the slot that is free first, and takes a time that is linear
+ * in its trip counts. Only the first and last waves decide which SM ends last, so those between are
  * taken at the mean length of a few of them. */
 #include "base/heap.h"
 #include "graph/work.h"
@@ -22,12 +22,14 @@ double ts_node_load_ticks(const ts_machine *machine, const ts_kernel *kernel, co
         if (busy_ticks)
             busy_ticks[unit] += own[unit];
     }
-    return fmax(busiest, node->op == TS_DELAY ? costs[index].latency_ticks + costs[index].least_ticks : 0);
+    return fmax(busiest,
+                node->op == TS_DELAY ? costs[index].latency_ticks + costs[index].least_ticks : 0);
 }
 
 /* Of one iteration of each loop, without the loops within it. */
 static tilesim_status time_loops(ts_arena *arena, const ts_machine *machine, const ts_cost *costs,
-                                 const ts_tasks *tasks, double **trip_ticks, tilesim_error **error) {
+                                 const ts_tasks *tasks, double **trip_ticks,
+                                 tilesim_error **error) {
     const ts_kernel *kernel = tasks->kernel;
     double sharing = (double)tasks->wave / tasks->places;
     TS_NEW(arena, *trip_ticks, kernel->loop_count);
@@ -68,7 +70,8 @@ static double loop_ticks(ts_tasks *tasks, const double *trip_ticks, int index) {
 static double task_ticks(const ts_machine *machine, ts_tasks *tasks, const double *trip_ticks,
                          int64_t task) {
     double start = tasks->loop ? 0 : machine->ticks[TS_KEY_LAUNCH_CTA_LATENCY];
-    return 1 + start + (ts_task_enter(tasks, task, 0) ? loop_ticks(tasks, trip_ticks, tasks->loop) : 0);
+    return 1 + start +
+           (ts_task_enter(tasks, task, 0) ? loop_ticks(tasks, trip_ticks, tasks->loop) : 0);
 }
 
 /* Sends the listed tasks to slots, once the others have taken `unlisted_length` of every slot. */
@@ -82,7 +85,8 @@ static tilesim_status deal(ts_arena *arena, const ts_tasks *tasks, double unlist
     TS_NEW(arena, timetable->finish, tasks->wave);
     for (int i = 0; i < timetable->count; i++)
         longest = TS_MAX(longest, timetable->bookings[i].length);
-    for (ts_booking *each = timetable->bookings; each < timetable->bookings + timetable->count; each++) {
+    for (ts_booking *each = timetable->bookings; each < timetable->bookings + timetable->count;
+         each++) {
         if (each->slot < 0)
             continue;
         bool is_dealt = tasks->is_dealt || each->task < tasks->wave;
@@ -90,7 +94,8 @@ static tilesim_status deal(ts_arena *arena, const ts_tasks *tasks, double unlist
         timetable->finish[each->slot] += each->length;
         lasts[each->slot] = each;
         if (!tasks->is_dealt)
-            ts_heap_push(&free, (int64_t)(timetable->finish[each->slot] / longest * FINEST_STEP), each->slot);
+            ts_heap_push(&free, (int64_t)(timetable->finish[each->slot] / longest * FINEST_STEP),
+                         each->slot);
     }
     for (int64_t slot = 0; slot < tasks->wave; slot++) {
         timetable->finish[slot] += unlisted_length;
@@ -113,7 +118,8 @@ tilesim_status ts_make_timetable(ts_arena *arena, const ts_machine *machine, con
         for (int i = 0; unlisted && task == wave && i < PROBES; i++) {
             int64_t probe = wave + ts_scattered(i + 1, unlisted);
             double length = task_ticks(machine, tasks, trip_ticks, probe);
-            timetable->bookings[timetable->count++] = (ts_booking){.task = probe, .slot = -1, .length = length};
+            timetable->bookings[timetable->count++] =
+                (ts_booking){.task = probe, .slot = -1, .length = length};
             unlisted_length += timetable->unlisted_tasks * length;
         }
         task += task == wave ? unlisted : 0;

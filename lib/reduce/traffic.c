@@ -1,13 +1,20 @@
 /* The traffic pass. The tasks of a wave run side by side, so the pass takes them as one round: it
- * lists their panels, each once however many CTAs share it, and sends them through the same cache as
- * the engine's, a slice of every panel at a time. Its cost follows the number of CTAs that it looks
- * at, and not the length of their loops. */
+ * lists their panels, each once however many CTAs share it, and sends them through the same cache
+ * as the engine's, a slice of every panel at a time. Its cost follows the number of CTAs that it
+ * looks at, and not the length of their loops. */
 #include "reduce/traffic.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MOST_SLICES = 8, MOST_ROUNDS = 64, LEAST_STREAMED = 256, LEAST_WALKED = 16, WALKED_PER_CTA = 8, SMALL_TENSOR_BYTES = 1 << 20 };
+enum {
+    MOST_SLICES = 8,
+    MOST_ROUNDS = 64,
+    LEAST_STREAMED = 256,
+    LEAST_WALKED = 16,
+    WALKED_PER_CTA = 8,
+    SMALL_TENSOR_BYTES = 1 << 20
+};
 
 /* When a node's panels are touched in a round. */
 typedef enum { BEFORE_MAIN_LOOP, IN_MAIN_LOOP, AFTER_MAIN_LOOP, PHASES } phase;
@@ -20,7 +27,8 @@ typedef struct visit {
     ts_panel panel;
     int ctas;
     uint32_t partitions;
-    /* In the main loop: its blocks along the dimension that has most, or for a tile its one slice. */
+    /* In the main loop: its blocks along the dimension that has most, or for a tile its one slice.
+     */
     int along, slice;
     int64_t first_block, blocks;
 } visit;
@@ -31,8 +39,8 @@ typedef struct {
     ts_panels *panels;
     ts_cache cache;
     int slices;
-    phase *phases;                /* per mover */
-    const ts_mover **scattered;   /* per node, if it is */
+    phase *phases;              /* per mover */
+    const ts_mover **scattered; /* per node, if it is */
     visit *visits, *firsts[PHASES], **ends[PHASES];
     int visit_count, most_visits;
     int32_t *table; /* of visits, from 1, by their key */
@@ -42,7 +50,8 @@ typedef struct {
     bool stopped_short;
 } pass;
 
-/* Counts the CTA at hand among those of the visit. Returns the visit if it is new, to be filled in. */
+/* Counts the CTA at hand among those of the visit. Returns the visit if it is new, to be filled in.
+ */
 static visit *join_visit(pass *state, const ts_mover *mover, uint64_t key, phase when) {
     uint64_t at = key >> 32 & state->table_mask;
     for (; state->table[at]; at = (at + 1) & state->table_mask) {
@@ -87,13 +96,17 @@ static void list_tile(pass *state, const ts_mover *mover) {
     if (node->when && !ts_eval(node->when, tasks->frame, &tasks->fault))
         return;
     ts_tile_window(tasks, node, &tile.box);
-    tile.bytes = ts_bytes_of(node->dtype, (double)tile.box.elements) / ts_node_multicast(state->kernel, node);
+    tile.bytes = ts_bytes_of(node->dtype, (double)tile.box.elements) /
+                 ts_node_multicast(state->kernel, node);
     int slice = (int)TS_MIN(state->walked * state->slices / state->most_walked, state->slices - 1);
-    uint64_t key = ts_mix(ts_mix((uint64_t)mover->index, (uint64_t)slice), (uint64_t)tile.box.elements);
+    uint64_t key =
+        ts_mix(ts_mix((uint64_t)mover->index, (uint64_t)slice), (uint64_t)tile.box.elements);
     for (int i = 0; i < node->access->rank; i++)
         key = ts_mix(key, (uint64_t)tile.box.start[i]);
     state->stopped_short |= state->visit_count >= state->most_visits;
-    visit *added = state->visit_count < state->most_visits ? join_visit(state, mover, key, IN_MAIN_LOOP) : NULL;
+    visit *added = state->visit_count < state->most_visits
+                       ? join_visit(state, mover, key, IN_MAIN_LOOP)
+                       : NULL;
     if (added) {
         added->panel = tile;
         added->slice = slice;
@@ -129,7 +142,9 @@ static void list_cta(pass *state, int64_t task, int rank) {
     for (int i = 0; i < panels->count; i++) {
         const ts_mover *mover = &panels->movers[i];
         const ts_node *node = mover->node;
-        uint64_t key = mover->is_scattered || !ts_moves_in(tasks, mover, task) ? 0 : ts_panel_key(tasks, mover);
+        uint64_t key = mover->is_scattered || !ts_moves_in(tasks, mover, task)
+                           ? 0
+                           : ts_panel_key(tasks, mover);
         visit *added = key ? join_visit(state, mover, key, state->phases[i]) : NULL;
         if (!added)
             continue;
@@ -150,7 +165,8 @@ static void list_cta(pass *state, int64_t task, int rank) {
 }
 
 /* `window` is this share of the visit's box. */
-static void touch(pass *state, const visit *each, const ts_window *window, double share, ts_flow *flows) {
+static void touch(pass *state, const visit *each, const ts_window *window, double share,
+                  ts_flow *flows) {
     const ts_node *node = each->mover->node;
     ts_flow *flow = &flows[each->mover->index];
     double asked = each->panel.bytes * each->ctas * share, bytes = asked;
@@ -178,7 +194,9 @@ static void touch_slice(pass *state, const visit *each, int slice, ts_flow *flow
     const ts_node *node = each->mover->node;
     const ts_window *box = &each->panel.box;
     if (each->mover->is_scattered || each->blocks == 1) {
-        if (slice == (each->blocks != 1 ? each->slice : node->op == TS_LOAD ? 0 : state->slices - 1))
+        if (slice == (each->blocks != 1     ? each->slice
+                      : node->op == TS_LOAD ? 0
+                                            : state->slices - 1))
             touch(state, each, box, 1, flows);
         return;
     }
@@ -209,8 +227,9 @@ static void run_round(pass *state, int64_t first, int64_t end, ts_flow *flows) {
         *(state->ends[when] = &state->firsts[when]) = NULL;
     for (int64_t task = first; task < end; task++) {
         /* After the first wave, a task that is not dealt goes to whichever SM is free. */
-        uint64_t place = tasks->is_dealt || task < tasks->wave ? (uint64_t)(task % tasks->wave % tasks->places)
-                                                               : ts_mix(0, (uint64_t)task);
+        uint64_t place = tasks->is_dealt || task < tasks->wave
+                             ? (uint64_t)(task % tasks->wave % tasks->places)
+                             : ts_mix(0, (uint64_t)task);
         state->partition = 1u << (place % partitions);
         for (int rank = 0; rank < state->kernel->cluster_ctas; rank++)
             list_cta(state, task, rank);
@@ -229,7 +248,8 @@ static int count_slices(const ts_traffic_problem *problem, const ts_panels *pane
     bool wants_again = panels->tasks->count > panels->tasks->wave || panels->has_scattered;
     for (int i = 0; problem->cached && i < problem->cached->count; i++)
         wants_again |= problem->cached->items[i].memory != TS_FOREIGN;
-    double slices = ceil(MOST_SLICES * panels->wave_bytes / problem->machine->value[TS_KEY_L2_SIZE]);
+    double slices =
+        ceil(MOST_SLICES * panels->wave_bytes / problem->machine->value[TS_KEY_L2_SIZE]);
     return wants_again ? (int)fmin(fmax(slices, 1), MOST_SLICES) : 1;
 }
 
@@ -253,7 +273,8 @@ static tilesim_status open_pass(ts_arena *arena, pass *state, int64_t round_ctas
         scattered += mover->is_scattered;
     }
     state->slices = count_slices(problem, state->panels);
-    state->most_visits = (int)(scattered ? round_ctas * TS_MIN(scattered, 4) * (state->most_walked + 1) : 0);
+    state->most_visits =
+        (int)(scattered ? round_ctas * TS_MIN(scattered, 4) * (state->most_walked + 1) : 0);
     int64_t visits = state->most_visits + round_ctas * accesses;
     for (state->table_mask = 1; state->table_mask < 2 * (uint64_t)visits;)
         state->table_mask = 2 * state->table_mask + 1;
@@ -261,7 +282,8 @@ static tilesim_status open_pass(ts_arena *arena, pass *state, int64_t round_ctas
     TS_NEW(arena, state->table, state->table_mask + 1);
     ts_blocking *blockings;
     TS_TRY(ts_panels_cut(arena, state->panels, state->slices, &blockings, error));
-    state->cache = ts_cache_make(value[TS_KEY_L2_SIZE], (int)value[TS_KEY_L2_PARTITIONS], problem->cached);
+    state->cache =
+        ts_cache_make(value[TS_KEY_L2_SIZE], (int)value[TS_KEY_L2_PARTITIONS], problem->cached);
     double touches = (double)visits * state->slices * ceil((double)all_ctas / (double)round_ctas);
     TS_TRY(ts_cache_add_kernel(&state->cache, arena, kernel, problem->memories, blockings,
                                touches / (double)round_ctas, error));
@@ -283,8 +305,8 @@ static void match_count(const ts_traffic_problem *problem, ts_traffic *traffic) 
     }
 }
 
-/* Whether every node, in a round after the first, found all of its bytes or shared none. Such a kernel
- * goes on the same way, so there is no more to learn. */
+/* Whether every node, in a round after the first, found all of its bytes or shared none. Such a
+ * kernel goes on the same way, so there is no more to learn. */
 static bool only_streams(const ts_kernel *kernel, const ts_flow *flows) {
     bool streams = true;
     for (int i = 0; i < kernel->node_count; i++) {
@@ -306,23 +328,27 @@ tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *proble
     int64_t followed = TS_MAX(ctas / size, 2);
     followed = tasks->count <= followed + followed / 2 ? tasks->count : followed;
     int64_t round = TS_MIN(tasks->wave, followed == tasks->count ? followed : followed / 2);
-    int64_t rounds = TS_MIN(followed == tasks->count ? ts_cdiv(followed, round) : followed / round, MOST_ROUNDS);
+    int64_t rounds =
+        TS_MIN(followed == tasks->count ? ts_cdiv(followed, round) : followed / round, MOST_ROUNDS);
     pass state = {.problem = problem,
                   .kernel = kernel,
                   .panels = panels,
                   .most_walked = TS_MAX(WALKED_PER_CTA * ctas / (round * size), LEAST_WALKED)};
     TS_TRY(open_pass(arena, &state, round * size, rounds * round * size, error));
-    *traffic = (ts_traffic){.node_count = kernel->node_count, .round_tasks = round, .tasks = tasks->count};
+    *traffic =
+        (ts_traffic){.node_count = kernel->node_count, .round_tasks = round, .tasks = tasks->count};
     TS_NEW(arena, traffic->totals, (rounds + 2) * kernel->node_count);
     int64_t first = 0;
-    for (int64_t walked = 0; traffic->round_count < rounds && !state.stopped_short && walked <= WALKED_PER_CTA * ctas;
+    for (int64_t walked = 0;
+         traffic->round_count < rounds && !state.stopped_short && walked <= WALKED_PER_CTA * ctas;
          walked += state.walked * round * size) {
         ts_flow *flows = ts_round_flows(traffic, traffic->round_count++);
         run_round(&state, first, TS_MIN(first + round, tasks->count), flows);
         first += round;
         for (int i = 0; i < kernel->node_count; i++)
             ts_flow_add(&traffic->totals[i], &flows[i], 1);
-        if (first >= LEAST_STREAMED && traffic->round_count > 1 && first + 2 * round < tasks->count && only_streams(kernel, flows))
+        if (first >= LEAST_STREAMED && traffic->round_count > 1 &&
+            first + 2 * round < tasks->count && only_streams(kernel, flows))
             break;
     }
     TS_TRY(ts_fault_report(&tasks->fault, error));
@@ -338,14 +364,16 @@ void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end, ts_
     int last = traffic->round_count - 1;
     for (int i = 0; i < traffic->node_count; i++) {
         ts_flow sum = {0};
-        for (int64_t round = TS_MIN(first / traffic->round_tasks, last); round <= last && traffic->totals[i].asked; round++) {
+        for (int64_t round = TS_MIN(first / traffic->round_tasks, last);
+             round <= last && traffic->totals[i].asked; round++) {
             int64_t begin = round * traffic->round_tasks,
                     round_end = round == last ? traffic->tasks : begin + traffic->round_tasks;
             if (begin >= end)
                 break;
             if (round_end > TS_MAX(begin, first))
                 ts_flow_add(&sum, &ts_round_flows(traffic, (int)round)[i],
-                            (double)(TS_MIN(end, round_end) - TS_MAX(first, begin)) / (double)(round_end - begin));
+                            (double)(TS_MIN(end, round_end) - TS_MAX(first, begin)) /
+                                (double)(round_end - begin));
         }
         if (!sum.asked)
             sum = traffic->totals[i];

@@ -19,7 +19,7 @@ typedef struct {
     int node_count, round_count;
     int64_t round_tasks, tasks; /* in each round but the last, and in all */
     ts_flow *totals;            /* per node, and then the same for each round */
-    ts_contents cached; /* what the kernel leaves of its own */
+    ts_contents cached;         /* what the kernel leaves of its own */
 } ts_traffic;
 
 /* A kernel and the L2 that it finds. */
@@ -37,8 +37,7 @@ tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *proble
                                ts_panels *panels, int64_t ctas, ts_traffic *traffic,
                                tilesim_error **error);
 /* Sets each node's rates to their means over the tasks from `first` up to `end`. */
-void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end,
-                      ts_rates *rates);
+void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end, ts_rates *rates);
 
 /* footprint.c: sets the totals and what is cached from the rounds, which stopped short, and gives
  * the remainder to the last round. `cache` is as the others left it. */

@@ -1,6 +1,6 @@
 /* The completed graph of a request, as `tilesim graph` prints it. */
-#include "run/run.h"
 #include "frontend/write.h"
+#include "run/run.h"
 
 static tilesim_status write_graph(ts_arena *arena, const tilesim_graph *graph,
                                   const tilesim_arch *arch, const tilesim_options *options,

@@ -6,8 +6,10 @@
 
 enum { MOST_LISTED = 500, MOST_DRAWN = 6000, MOST_OBSERVED_LAUNCHES = 64 };
 
-static const char *const time_keys[TS_ACTIVITIES] = {[TS_WORKING] = "working", [TS_WAITING_FOR_DATA] = "waiting_for_data",
-    [TS_WAITING_ON_ORDER] = "waiting_on_order", [TS_WAITING_FOR_UNIT] = "waiting_for_unit"};
+static const char *const time_keys[TS_ACTIVITIES] = {[TS_WORKING] = "working",
+                                                     [TS_WAITING_FOR_DATA] = "waiting_for_data",
+                                                     [TS_WAITING_ON_ORDER] = "waiting_on_order",
+                                                     [TS_WAITING_FOR_UNIT] = "waiting_for_unit"};
 
 static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome *outcome,
                         int bottleneck) {
@@ -47,8 +49,7 @@ static int slowest_node(const ts_launch *launch) {
     for (int i = 0; i < launch->kernel->node_count; i++) {
         const double *tally = launch->outcome.tallies[i].ticks;
         const ts_node *node = &launch->kernel->nodes[i];
-        double wait = tally[TS_WAITING_FOR_DATA] +
-                      (node->access ? 0 : tally[TS_WAITING_ON_ORDER]);
+        double wait = tally[TS_WAITING_FOR_DATA] + (node->access ? 0 : tally[TS_WAITING_ON_ORDER]);
         wait += tally[TS_WORKING];
         if (wait > most) {
             most = wait;
@@ -153,14 +154,11 @@ static void put_group(ts_doc doc, const ts_launch *launch, int group) {
         bool is_barrier = kernel->nodes[i].op == TS_BARRIER;
         ts_doc row = ts_put_object(nodes, NULL);
         put_node_name(row, kernel->nodes[i].syntax);
-        ts_put_number(
-            row, "executions",
-            round(tally->executions / ts_node_members(kernel, &kernel->nodes[i])));
+        ts_put_number(row, "executions",
+                      round(tally->executions / ts_node_members(kernel, &kernel->nodes[i])));
         for (int part = 0; part < TS_COUNT(parts); part++)
             ts_put_number(row, time_keys[part],
-                          (tally->ticks[part] +
-                           (is_barrier ? tally[1].ticks[part] : 0)) /
-                              whole);
+                          (tally->ticks[part] + (is_barrier ? tally[1].ticks[part] : 0)) / whole);
         i += is_barrier;
         listed++;
     }
@@ -176,7 +174,8 @@ static void put_kernel(ts_doc doc, const ts_machine *machine, const ts_launch *l
             put_group(ts_put_object(groups, NULL), launch, group);
 }
 
-static void put_launch(ts_doc doc, const tilesim_result *result, const ts_launch *launch, double start_ticks) {
+static void put_launch(ts_doc doc, const tilesim_result *result, const ts_launch *launch,
+                       double start_ticks) {
     const ts_kernel *kernel = launch->kernel;
     ts_put_text(doc, "name", launch->name);
     ts_put_text(doc, "workload", kernel->graph->name);
@@ -199,7 +198,8 @@ static double exposed_ticks(const ts_launch *launch) {
     return launch->times * fmin(launch->outcome.ticks, launch->advance_ticks);
 }
 
-static void put_path(ts_doc path, const ts_machine *machine, const ts_launch *launch, const double *shares, double in_kernels) {
+static void put_path(ts_doc path, const ts_machine *machine, const ts_launch *launch,
+                     const double *shares, double in_kernels) {
     for (int i = 0, listed = 0; i <= launch->kernel->node_count && listed < MOST_LISTED; i++) {
         if (shares[i] < 1e-9 || !exposed_ticks(launch))
             continue;
@@ -270,7 +270,8 @@ static void put_launches(ts_doc doc, const tilesim_result *result) {
 }
 
 /* Those that were run with the result, or else run now. */
-static tilesim_status put_what_ifs(ts_arena *arena, ts_doc doc, const tilesim_result *result, tilesim_error **error) {
+static tilesim_status put_what_ifs(ts_arena *arena, ts_doc doc, const tilesim_result *result,
+                                   tilesim_error **error) {
     ts_what_if *what_ifs = result->what_ifs;
     int count = result->what_if_count;
     tilesim_options options = {.numbers = {[TS_OPTION_JOBS] = result->jobs}};
@@ -340,9 +341,7 @@ static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_resu
         TS_TRY(put_critical_path(arena, doc, result, error));
     if (detail & TILESIM_DETAIL_TIMELINE)
         TS_TRY(put_timeline(arena, doc, result, longest, error));
-    return detail & TILESIM_DETAIL_EXPLAIN
-               ? put_what_ifs(arena, doc, result, error)
-               : TILESIM_OK;
+    return detail & TILESIM_DETAIL_EXPLAIN ? put_what_ifs(arena, doc, result, error) : TILESIM_OK;
 }
 
 tilesim_status tilesim_result_report(const tilesim_result *result, int detail,

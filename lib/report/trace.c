@@ -105,12 +105,19 @@ static void put_arrow(writer *out, int from_track, ts_ticks from, int to_track, 
 /* Each launch as one slice, on a track of its stream, whether or not it reaches this SM. */
 static tilesim_status put_launch(writer *out, const ts_launch *launch, tilesim_error **error) {
     double start_ns = nanoseconds(out, (ts_ticks)launch->outcome.start_ticks),
-           end_ns = nanoseconds(out, (ts_ticks)(launch->outcome.start_ticks + launch->outcome.ticks));
+           end_ns =
+               nanoseconds(out, (ts_ticks)(launch->outcome.start_ticks + launch->outcome.ticks));
     int index;
     for (int lane = 0; !lane || out->tracks[index].free_ns > start_ns; lane++)
-        TS_TRY(find_track(out, ts_phrase_of("stream %.40s %d", *launch->stream ? launch->stream : "default", lane).text, &index, error));
+        TS_TRY(find_track(
+            out,
+            ts_phrase_of("stream %.40s %d", *launch->stream ? launch->stream : "default", lane)
+                .text,
+            &index, error));
     out->tracks[index].free_ns = end_ns;
-    ts_printf(&out->text, ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"ts\":%.3f,\"dur\":%.3f,\"cat\":\"launch\",\"name\":",
+    ts_printf(&out->text,
+              ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"ts\":%.3f,\"dur\":%.3f,\"cat\":\"launch\","
+              "\"name\":",
               index + 1, start_ns / 1000, (end_ns - start_ns) / 1000);
     put_name(out, launch->name);
     ts_printf(&out->text, ",\"args\":{\"line\":%d}}", launch->where.line);
@@ -157,9 +164,12 @@ tilesim_status tilesim_result_trace(const tilesim_result *result, int sm, char *
               "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":\"SM %d\"}}",
               sm);
     tilesim_status status = TILESIM_OK;
-    for (int i = 0; i < launches && status == TILESIM_OK; i += result->pass.launches[i].batch_count) {
+    for (int i = 0; i < launches && status == TILESIM_OK;
+         i += result->pass.launches[i].batch_count) {
         const ts_launch *first = &result->pass.launches[i];
-        status = put_batch(&out, first, sm, MOST_EXECUTIONS / launches * TS_MIN(first->batch_count, launches - i), error);
+        status =
+            put_batch(&out, first, sm,
+                      MOST_EXECUTIONS / launches * TS_MIN(first->batch_count, launches - i), error);
     }
     ts_puts(&out.text, "\n]}\n");
     if (status == TILESIM_OK)

@@ -1,9 +1,9 @@
 /* Cutting a list of launches where the GPU falls idle: before a launch that, like every later one,
  * starts only after all the earlier ones have ended.
  *
- * All launches before a point have ended once their sinks have: those that no other before that point
- * waits for. So each launch is known to start after the longest such prefix whose sinks it waits for,
- * and after any that its own predecessors start after. */
+ * All launches before a point have ended once their sinks have: those that no other before that
+ * point waits for. So each launch is known to start after the longest such prefix whose sinks it
+ * waits for, and after any that its own predecessors start after. */
 #include "run/pass.h"
 
 typedef struct {

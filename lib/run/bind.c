@@ -41,7 +41,8 @@ static tilesim_status remember_choices(ts_choices *choices, uint64_t key, const 
  * end, and for its edges' tails, from within, as CUDA's programmatic dependent launch does. */
 static tilesim_status add_dependencies(ts_arena *arena, ts_predecessors after, ts_launch *launch,
                                        tilesim_error **error) {
-    for (const ts_predecessor *each = after.items; each < TS_END(after.items, after.count); each++) {
+    for (const ts_predecessor *each = after.items; each < TS_END(after.items, after.count);
+         each++) {
         if (each->on_issue || (launch->early && each->in_stream))
             TS_PUSH(arena, launch->dependencies, launch->dependency_count,
                     (ts_dependency){each->launch, TS_START_AFTER_TRIGGER});

@@ -16,15 +16,19 @@ ts_power_demand ts_demand_of(const ts_machine *machine, const ts_outcome *total)
                              total->dram_joules, total->ticks > 0 ? slack / total->ticks : 0};
 }
 
-double ts_clock_hz_for(const ts_request *request, const ts_machine *machine, const ts_outcome *total) {
-    double repeats = request->sustained                   ? INFINITY
-                     : ts_is_timed_alone(request->launch) ? 1
-                                                          : (double)BENCHMARK_REPEATS * request->copies;
-    return request->clock_hz ? request->clock_hz
-                             : ts_sustained_clock_hz(request->arch, ts_demand_of(machine, total), repeats);
+double ts_clock_hz_for(const ts_request *request, const ts_machine *machine,
+                       const ts_outcome *total) {
+    double repeats = request->sustained ? INFINITY
+                     : ts_is_timed_alone(request->launch)
+                         ? 1
+                         : (double)BENCHMARK_REPEATS * request->copies;
+    return request->clock_hz
+               ? request->clock_hz
+               : ts_sustained_clock_hz(request->arch, ts_demand_of(machine, total), repeats);
 }
 
-double ts_throttled_seconds(const ts_request *request, const ts_machine *machine, const ts_outcome *total) {
+double ts_throttled_seconds(const ts_request *request, const ts_machine *machine,
+                            const ts_outcome *total) {
     ts_power_demand demand = ts_demand_of(machine, total);
     return demand.seconds * fmax(1, (1 - demand.dram_share) * machine->clock_hz /
                                         ts_clock_hz_for(request, machine, total));

@@ -69,7 +69,8 @@ void ts_round_contents(ts_contents *contents, double capacity_bytes) {
     }
     contents->count = count;
     /* How much is free decides when eviction begins, so the largest item takes up the rounding. */
-    double left_bytes = capacity_bytes - (free_bytes < 2 ? 0 : fmin(rounded(free_bytes), capacity_bytes));
+    double left_bytes =
+        capacity_bytes - (free_bytes < 2 ? 0 : fmin(rounded(free_bytes), capacity_bytes));
     ts_cached_tensor *largest = NULL;
     for (ts_cached_tensor *each = items; each < items + count; each++) {
         if (each->memory == TS_FOREIGN) {
@@ -85,8 +86,10 @@ void ts_round_contents(ts_contents *contents, double capacity_bytes) {
 }
 
 uint64_t ts_mix_contents(uint64_t seed, const ts_contents *contents) {
-    for (const ts_cached_tensor *each = contents->items; each < contents->items + contents->count; each++) {
-        const double figures[] = {each->memory, each->share, each->room_bytes, each->dirty_bytes, each->copies};
+    for (const ts_cached_tensor *each = contents->items; each < contents->items + contents->count;
+         each++) {
+        const double figures[] = {each->memory, each->share, each->room_bytes, each->dirty_bytes,
+                                  each->copies};
         for (int i = 0; i < TS_COUNT(figures); i++)
             seed = ts_mix_real(seed, figures[i]);
     }
@@ -100,7 +103,8 @@ void ts_leave_contents(const ts_contents *own, const ts_memories *memories, doub
     for (int i = 0; i < before.count; i++) {
         bool touched = false;
         for (int j = 0; j < own->count; j++)
-            touched |= own->items[j].memory != TS_FOREIGN && own->items[j].memory == before.items[i].memory;
+            touched |= own->items[j].memory != TS_FOREIGN &&
+                       own->items[j].memory == before.items[i].memory;
         if (!touched)
             ts_contents_push(cached, before.items[i], capacity_bytes);
     }

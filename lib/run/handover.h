@@ -1,5 +1,5 @@
-/* L2 from each batch of launches to the next. Launches know a tensor by its identity, and the engine
- * by a small number, which is the same wherever a like batch appears. */
+/* L2 from each batch of launches to the next. Launches know a tensor by its identity, and the
+ * engine by a small number, which is the same wherever a like batch appears. */
 #ifndef TS_RUN_HANDOVER_H
 #define TS_RUN_HANDOVER_H
 
@@ -14,7 +14,8 @@ typedef struct {
 tilesim_status ts_number_memories(ts_arena *arena, const ts_launch *launches, int count,
                                   ts_submission *submissions, ts_contents *cached,
                                   ts_memories *memories, tilesim_error **error);
-/* Rounds what belongs to other launches, so that launches which find nearly the same L2 share one simulation. */
+/* Rounds what belongs to other launches, so that launches which find nearly the same L2 share one
+ * simulation. */
 void ts_round_contents(ts_contents *contents, double capacity_bytes);
 uint64_t ts_mix_contents(uint64_t seed, const ts_contents *contents);
 /* What the batch touched becomes the most recent; the rest ages as far as that pushes it. */

@@ -1,4 +1,5 @@
-/* One pass through a run's launches, batch by batch: L2 from each to the next, the memo, and gaps. */
+/* One pass through a run's launches, batch by batch: L2 from each to the next, the memo, and gaps.
+ */
 #include "run/handover.h"
 
 #include "device/device.h"
@@ -18,35 +19,42 @@ double ts_gap_ticks(const ts_request *request, const ts_machine *machine, const 
     ts_launch_mode mode = request->launch;
     if (!ts_has_gaps(mode) || (mode == TS_LAUNCH_SINGLE && !index) || pass->launches[index].early)
         return 0;
-    return machine->ticks[mode == TS_LAUNCH_GRAPH ? TS_KEY_LAUNCH_GRAPH_GAP : TS_KEY_LAUNCH_STREAM_GAP];
+    return machine
+        ->ticks[mode == TS_LAUNCH_GRAPH ? TS_KEY_LAUNCH_GRAPH_GAP : TS_KEY_LAUNCH_STREAM_GAP];
 }
 
 /* How far an early launch that is timed by itself starts under the one before. Its prologue runs
  * there if the SMs have room for both; if not, only its launch does. */
 static double head_start_ticks(const ts_machine *machine, const ts_launch *before,
                                const ts_launch *launch) {
-    ts_resources capacity = ts_sm_capacity(machine), held = ts_cta_resources(machine, before->kernel),
+    ts_resources capacity = ts_sm_capacity(machine),
+                 held = ts_cta_resources(machine, before->kernel),
                  need = ts_cta_resources(machine, launch->kernel);
-    int64_t ctas = TS_MIN(ts_cdiv(before->kernel->ctas, machine->sms), before->kernel->occupancy.ctas_per_sm);
+    int64_t ctas =
+        TS_MIN(ts_cdiv(before->kernel->ctas, machine->sms), before->kernel->occupancy.ctas_per_sm);
     for (int pool = 0; pool < TS_POOLS; pool++)
         held.of[pool] *= ctas;
     bool fits = ts_room_for(&capacity, &held, &need) > 0 ||
                 before->kernel->ctas + launch->kernel->ctas <= machine->sms;
-    return fmin(before->outcome.trigger_ticks,
-                fits ? launch->outcome.prologue_ticks
-                     : fmax(machine->ticks[TS_KEY_LAUNCH_START] - machine->ticks[TS_KEY_LAUNCH_CTA_LATENCY], 0));
+    return fmin(
+        before->outcome.trigger_ticks,
+        fits ? launch->outcome.prologue_ticks
+             : fmax(machine->ticks[TS_KEY_LAUNCH_START] - machine->ticks[TS_KEY_LAUNCH_CTA_LATENCY],
+                    0));
 }
 
 static tilesim_status make_submission(const timer *state, int first, int index,
                                       ts_submission *submission, tilesim_error **error) {
     const ts_launch *launch = &state->pass->launches[index];
-    *submission = (ts_submission){.kernel = launch->kernel, .name = launch->name, .where = launch->where};
+    *submission =
+        (ts_submission){.kernel = launch->kernel, .name = launch->name, .where = launch->where};
     if (state->pass->launches[first].batch_count > 1)
         submission->gap_ticks = ts_gap_ticks(state->request, state->machine, state->pass, index);
     for (int i = 0; i < launch->dependency_count; i++)
         if (launch->dependencies[i].grid >= first)
             TS_PUSH(state->arena, submission->dependencies, submission->dependency_count,
-                    (ts_dependency){launch->dependencies[i].grid - first, launch->dependencies[i].kind});
+                    (ts_dependency){launch->dependencies[i].grid - first,
+                                    launch->dependencies[i].kind});
     return TILESIM_OK;
 }
 
@@ -57,12 +65,15 @@ static bool is_sampled(const ts_batch *batch, const ts_effort *effort) {
 
 static uint64_t key_of(const timer *state, const ts_batch *batch) {
     uint64_t key = state->key;
-    for (const ts_submission *each = batch->submissions; each < batch->submissions + batch->count; each++) {
-        key = ts_mix_workload(ts_mix(key, each->gap_ticks > 0), each->kernel->graph, each->kernel->scope.values);
+    for (const ts_submission *each = batch->submissions; each < batch->submissions + batch->count;
+         each++) {
+        key = ts_mix_workload(ts_mix(key, each->gap_ticks > 0), each->kernel->graph,
+                              each->kernel->scope.values);
         for (int i = 0; i < each->kernel->tensor_count; i++)
             key = ts_mix(key, (uint64_t)each->memories[i]);
         for (int i = 0; i < each->dependency_count; i++)
-            key = ts_mix(ts_mix(key, (uint64_t)each->dependencies[i].grid), each->dependencies[i].kind);
+            key = ts_mix(ts_mix(key, (uint64_t)each->dependencies[i].grid),
+                         each->dependencies[i].kind);
     }
     return ts_mix_contents(key, batch->cached);
 }
@@ -125,7 +136,8 @@ static tilesim_status time_batch(const timer *state, int first, ts_contents *cac
     TS_NEW(state->arena, found, 1);
     for (int i = 0; i < count; i++)
         TS_TRY(make_submission(state, first, first + i, &submissions[i], error));
-    TS_TRY(ts_number_memories(state->arena, launches, count, submissions, cached, &memories, error));
+    TS_TRY(
+        ts_number_memories(state->arena, launches, count, submissions, cached, &memories, error));
     *found = *cached;
     if (state->effort && state->pass->launch_count > 1)
         ts_round_contents(found, capacity_bytes);
@@ -154,11 +166,12 @@ static tilesim_status time_batch(const timer *state, int first, ts_contents *cac
     return TILESIM_OK;
 }
 
-tilesim_status ts_time_launches(ts_arena *arena, const ts_request *request, const ts_machine *machine,
-                                const ts_effort *effort, ts_contents *cached, ts_pass *pass,
-                                tilesim_error **error) {
-    timer state = {arena, request, machine, effort, pass,
-                   ts_mix(ts_mix_arch(request->ignored, request->arch), request->launch)};
+tilesim_status ts_time_launches(ts_arena *arena, const ts_request *request,
+                                const ts_machine *machine, const ts_effort *effort,
+                                ts_contents *cached, ts_pass *pass, tilesim_error **error) {
+    timer state = {arena,   request,
+                   machine, effort,
+                   pass,    ts_mix(ts_mix_arch(request->ignored, request->arch), request->launch)};
     for (int i = 0; i < pass->launch_count; i += pass->launches[i].batch_count) {
         if (ts_is_cancelled(request->cancel))
             return TS_CANCELLED();
@@ -186,7 +199,8 @@ void ts_add_outcome(ts_outcome *total, const ts_outcome *part, double times) {
 
 void ts_total_launches(const ts_request *request, const ts_machine *machine, ts_pass *pass) {
     pass->total = (ts_outcome){0};
-    for (const ts_launch *launch = pass->launches; launch < TS_END(pass->launches, pass->launch_count); launch++) {
+    for (const ts_launch *launch = pass->launches;
+         launch < TS_END(pass->launches, pass->launch_count); launch++) {
         pass->total.ticks += launch->times * launch->advance_ticks;
         ts_add_outcome(&pass->total, &launch->outcome, launch->times);
     }

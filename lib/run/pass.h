@@ -37,7 +37,8 @@ typedef struct {
 } ts_pass;
 
 /* Gives a value to each of the request's parameters that needs one chosen. */
-typedef tilesim_status ts_chooser(ts_arena *arena, const ts_request *request, tilesim_error **error);
+typedef tilesim_status ts_chooser(ts_arena *arena, const ts_request *request,
+                                  tilesim_error **error);
 
 /* bind.c */
 tilesim_status ts_bind_launches(ts_arena *arena, const ts_request *request, ts_chooser *choose,
@@ -46,11 +47,11 @@ tilesim_status ts_bind_launches(ts_arena *arena, const ts_request *request, ts_c
  * other begins a batch of its own. */
 tilesim_status ts_find_batches(ts_arena *arena, ts_pass *pass, bool chains, tilesim_error **error);
 
-/* pass.c: times the launches, from the L2 in `cached`, and leaves there what they leave. `effort` is
- * NULL to run every node. */
-tilesim_status ts_time_launches(ts_arena *arena, const ts_request *request, const ts_machine *machine,
-                                const ts_effort *effort, ts_contents *cached, ts_pass *pass,
-                                tilesim_error **error);
+/* pass.c: times the launches, from the L2 in `cached`, and leaves there what they leave. `effort`
+ * is NULL to run every node. */
+tilesim_status ts_time_launches(ts_arena *arena, const ts_request *request,
+                                const ts_machine *machine, const ts_effort *effort,
+                                ts_contents *cached, ts_pass *pass, tilesim_error **error);
 /* Sums the launches' outcomes into the pass's total. */
 void ts_total_launches(const ts_request *request, const ts_machine *machine, ts_pass *pass);
 double ts_gap_ticks(const ts_request *request, const ts_machine *machine, const ts_pass *pass,

@@ -7,20 +7,24 @@ tilesim_status ts_request_init(ts_arena *arena, const tilesim_graph *graph,
                                const tilesim_arch *arch, const tilesim_options *options,
                                ts_request *request, tilesim_error **error) {
     const double *numbers = options->numbers;
-    static const ts_launch_mode modes[] = {TS_LAUNCH_NONE, TS_LAUNCH_ONCE, TS_LAUNCH_SINGLE, TS_LAUNCH_STREAM, TS_LAUNCH_GRAPH};
-    static const ts_ignored_edges ignored[] = {TS_IGNORE_NONE, TS_IGNORE_ORDER, TS_IGNORE_CROSS_GROUP};
+    static const ts_launch_mode modes[] = {TS_LAUNCH_NONE, TS_LAUNCH_ONCE, TS_LAUNCH_SINGLE,
+                                           TS_LAUNCH_STREAM, TS_LAUNCH_GRAPH};
+    static const ts_ignored_edges ignored[] = {TS_IGNORE_NONE, TS_IGNORE_ORDER,
+                                               TS_IGNORE_CROSS_GROUP};
     static const char *const mode_words[] = {"none", "once", "single", "stream", "graph", NULL},
-                      *const ignored_words[] = {"none", "order", "cross-group", NULL};
-    *request = (ts_request){.graph = graph,
-                            .arch = arch,
-                            .exact = numbers[TS_OPTION_EXACT],
-                            .quick = numbers[TS_OPTION_QUICK],
-                            .warm = ts_equal(ts_option_word(options, TS_OPTION_CACHE), "warm"),
-                            .clock_hz = numbers[TS_OPTION_CLOCK] * 1e6,
-                            .launch = modes[ts_word_index(mode_words, ts_option_word(options, TS_OPTION_LAUNCH))],
-                            .copies = (int)ts_option_or(options, TS_OPTION_COPIES, 1),
-                            .ignored = ignored[ts_word_index(ignored_words, ts_option_word(options, TS_OPTION_IGNORE_EDGES))],
-                            .cancel = options->cancel};
+                             *const ignored_words[] = {"none", "order", "cross-group", NULL};
+    *request = (ts_request){
+        .graph = graph,
+        .arch = arch,
+        .exact = numbers[TS_OPTION_EXACT],
+        .quick = numbers[TS_OPTION_QUICK],
+        .warm = ts_equal(ts_option_word(options, TS_OPTION_CACHE), "warm"),
+        .clock_hz = numbers[TS_OPTION_CLOCK] * 1e6,
+        .launch = modes[ts_word_index(mode_words, ts_option_word(options, TS_OPTION_LAUNCH))],
+        .copies = (int)ts_option_or(options, TS_OPTION_COPIES, 1),
+        .ignored =
+            ignored[ts_word_index(ignored_words, ts_option_word(options, TS_OPTION_IGNORE_EDGES))],
+        .cancel = options->cancel};
     if (!options->texts[TS_OPTION_CACHE])
         request->warm = request->launch == TS_LAUNCH_STREAM || request->launch == TS_LAUNCH_GRAPH;
     if (request->exact && request->quick)

@@ -9,7 +9,8 @@ double ts_share_of_sms(const ts_machine *machine, const ts_kernel *kernel) {
 
 int ts_launch_bottleneck(const ts_machine *machine, const ts_launch *launch) {
     int busiest = TS_LATENCY;
-    double most = TS_LIMITING_SHARE * launch->outcome.ticks, share_of_sms = ts_share_of_sms(machine, launch->kernel);
+    double most = TS_LIMITING_SHARE * launch->outcome.ticks,
+           share_of_sms = ts_share_of_sms(machine, launch->kernel);
     for (int unit = 0; unit < TS_UNITS; unit++) {
         double busy = launch->outcome.busy_ticks[unit] / (unit < TS_SM_UNITS ? share_of_sms : 1);
         if (busy > most) {
@@ -38,7 +39,8 @@ int ts_result_bottleneck(const tilesim_result *result) {
     for (const ts_launch *launch = result->pass.launches;
          launch < TS_END(result->pass.launches, result->pass.launch_count); launch++) {
         double running_ticks = fmin(launch->advance_ticks, launch->outcome.ticks);
-        ts_add_limited_time(&time, ts_launch_bottleneck(&result->machine, launch), launch->times * running_ticks);
+        ts_add_limited_time(&time, ts_launch_bottleneck(&result->machine, launch),
+                            launch->times * running_ticks);
         time.latency += launch->times * (launch->advance_ticks - running_ticks);
     }
     return ts_main_bottleneck(&time);

@@ -1,7 +1,7 @@
-/* A run is bound once, and timed once or twice. The clock and, for a warm run, L2 both follow from what
- * the run does, so the first pass is at the boost clock and from a cold L2. It is the result unless the
- * run is warm or must slow down. A second pass then takes its clock and its L2 from the first, and from
- * the memo all the traffic that has not changed. */
+/* A run is bound once, and timed once or twice. The clock and, for a warm run, L2 both follow from
+ * what the run does, so the first pass is at the boost clock and from a cold L2. It is the result
+ * unless the run is warm or must slow down. A second pass then takes its clock and its L2 from the
+ * first, and from the memo all the traffic that has not changed. */
 #include "run/run.h"
 
 #include "run/clock.h"
@@ -28,13 +28,15 @@ static void slow_down(tilesim_result *result, double clock_hz) {
         result->pass.launches[i].outcome.busy_ticks[TS_UNIT_DRAM] *= share;
 }
 
-static tilesim_status time_run(tilesim_result *result, const ts_request *request, tilesim_error **error) {
+static tilesim_status time_run(tilesim_result *result, const ts_request *request,
+                               tilesim_error **error) {
     ts_machine *machine = &result->machine;
     ts_pass *pass = &result->pass;
     const ts_effort *effort = ts_effort_of(request);
     ts_contents cached = {0};
     ts_request_machine(request, machine);
-    const ts_effort *first = effort == &ts_usual_effort && request->warm ? &ts_warming_effort : effort;
+    const ts_effort *first =
+        effort == &ts_usual_effort && request->warm ? &ts_warming_effort : effort;
     TS_TRY(ts_time_launches(&result->arena, request, machine, first, &cached, pass, error));
     double clock_hz = ts_clock_hz_for(request, machine, &pass->total);
     bool retimes = clock_hz != machine->clock_hz && !keeps_its_cycles(result);
@@ -50,17 +52,21 @@ static tilesim_status time_run(tilesim_result *result, const ts_request *request
     return TILESIM_OK;
 }
 
-static tilesim_status run(tilesim_result *result, const ts_request *request, tilesim_error **error) {
+static tilesim_status run(tilesim_result *result, const ts_request *request,
+                          tilesim_error **error) {
     ts_pass *pass = &result->pass;
     TS_TRY(ts_bind_launches(&result->arena, request, ts_choose_fastest, pass, error));
     TS_TRY(time_run(result, request, error));
-    for (ts_launch *launch = pass->launches; launch < TS_END(pass->launches, pass->launch_count); launch++)
+    for (ts_launch *launch = pass->launches; launch < TS_END(pass->launches, pass->launch_count);
+         launch++)
         if (launch->outcome.is_estimated && !request->time_only)
-            TS_TRY(ts_recount(&result->arena, &result->machine, launch->kernel, &launch->outcome, error));
+            TS_TRY(ts_recount(&result->arena, &result->machine, launch->kernel, &launch->outcome,
+                              error));
     ts_total_launches(request, &result->machine, pass);
     pass->total.ticks = ceil(pass->total.ticks / TS_TICKS_PER_CYCLE) * TS_TICKS_PER_CYCLE;
-    result->joules = ts_energy_joules(request->arch, ts_demand_of(&result->machine, &pass->total),
-                                      fmin(result->machine.clock_hz, ts_arch_number(request->arch, TS_KEY_SM_CLOCK)));
+    result->joules = ts_energy_joules(
+        request->arch, ts_demand_of(&result->machine, &pass->total),
+        fmin(result->machine.clock_hz, ts_arch_number(request->arch, TS_KEY_SM_CLOCK)));
     return TILESIM_OK;
 }
 
@@ -118,7 +124,8 @@ tilesim_status ts_observe_batch(const tilesim_result *result, const ts_launch *f
     ts_batch_outcome outcome;
     batch.observer = observer;
     batch.cancel = (ts_cancel){0};
-    tilesim_status status = ts_simulate_sample(&arena, &batch, (ts_sampling){.effort = ts_effort_of(&result->request)}, &outcome, error);
+    tilesim_status status = ts_simulate_sample(
+        &arena, &batch, (ts_sampling){.effort = ts_effort_of(&result->request)}, &outcome, error);
     ts_arena_release(&arena);
     return status;
 }

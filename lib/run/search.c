@@ -57,7 +57,8 @@ void ts_space_point(const ts_choice_space *space, int64_t index, const ts_code *
 }
 
 /* Launches that may overlap take as long as the longest of them at least. */
-static tilesim_status bound_launches(ts_arena *arena, const ts_request *request, const ts_machine *machine, bool roughly,
+static tilesim_status bound_launches(ts_arena *arena, const ts_request *request,
+                                     const ts_machine *machine, bool roughly,
                                      ts_candidate *candidate, tilesim_error **error) {
     ts_pass pass;
     double least_ticks = 0, likely_ticks = 0, longest_ticks = 0;
@@ -80,8 +81,8 @@ static tilesim_status bound_launches(ts_arena *arena, const ts_request *request,
     return TILESIM_OK;
 }
 
-static tilesim_status bound(const ts_request *request, const ts_machine *machine, bool roughly, ts_candidate *candidate,
-                            tilesim_error **error) {
+static tilesim_status bound(const ts_request *request, const ts_machine *machine, bool roughly,
+                            ts_candidate *candidate, tilesim_error **error) {
     ts_arena arena = {0};
     tilesim_status status = bound_launches(&arena, request, machine, roughly, candidate, error);
     ts_arena_release(&arena);
@@ -100,8 +101,9 @@ typedef struct {
 } screening;
 
 /* A warm run's second pass is spent only on a candidate that is near the best so far. */
-static tilesim_status screen_launches(ts_arena *arena, const ts_request *request, const ts_machine *machine,
-                                      double best_cold_us, screening *found, tilesim_error **error) {
+static tilesim_status screen_launches(ts_arena *arena, const ts_request *request,
+                                      const ts_machine *machine, double best_cold_us,
+                                      screening *found, tilesim_error **error) {
     ts_pass pass;
     ts_contents cached = {0};
     TS_TRY(ts_bind_launches(arena, request, ts_choose_fastest, &pass, error));
@@ -121,8 +123,8 @@ static tilesim_status screen_launches(ts_arena *arena, const ts_request *request
     return TILESIM_OK;
 }
 
-static tilesim_status screen(const ts_request *request, const ts_machine *machine, double best_cold_us,
-                             screening *found, tilesim_error **error) {
+static tilesim_status screen(const ts_request *request, const ts_machine *machine,
+                             double best_cold_us, screening *found, tilesim_error **error) {
     ts_arena arena = {0};
     tilesim_status status = screen_launches(&arena, request, machine, best_cold_us, found, error);
     ts_arena_release(&arena);
@@ -141,9 +143,10 @@ void ts_sort_candidates(ts_candidate *candidates, int64_t count) {
         qsort(candidates, (size_t)count, sizeof *candidates, compare_candidates);
 }
 
-static tilesim_status list_feasible(ts_arena *arena, const ts_request *request, const ts_machine *machine,
-                                    const ts_choice_space *space, ts_candidate **candidates,
-                                    int64_t *count, tilesim_error **error) {
+static tilesim_status list_feasible(ts_arena *arena, const ts_request *request,
+                                    const ts_machine *machine, const ts_choice_space *space,
+                                    ts_candidate **candidates, int64_t *count,
+                                    tilesim_error **error) {
     int64_t reported = 0; /* the candidate whose failure is shown, if none can run */
     for (int64_t i = 0; i < space->size; i++) {
         ts_candidate candidate = {.index = i};
@@ -171,11 +174,14 @@ static tilesim_status list_feasible(ts_arena *arena, const ts_request *request, 
     return status ? status : TS_CANCELLED();
 }
 
-static tilesim_status find_best(ts_arena *arena, const ts_request *request, const ts_choice_space *space,
-                                bool by_bound, int64_t *best, tilesim_error **error) {
+static tilesim_status find_best(ts_arena *arena, const ts_request *request,
+                                const ts_choice_space *space, bool by_bound, int64_t *best,
+                                tilesim_error **error) {
     ts_machine machine;
     ts_candidate *candidates = NULL;
-    int64_t count = 0, left = by_bound ? INT64_MAX : request->quick ? MOST_SCREENED_QUICKLY : MOST_SCREENED;
+    int64_t count = 0, left = by_bound         ? INT64_MAX
+                              : request->quick ? MOST_SCREENED_QUICKLY
+                                               : MOST_SCREENED;
     screening fastest = {INFINITY, INFINITY};
     ts_request_machine(request, &machine);
     TS_TRY(list_feasible(arena, request, &machine, space, &candidates, &count, error));
@@ -209,7 +215,8 @@ static tilesim_status choose(ts_arena *arena, const ts_request *request, bool by
     own.exact = false;
     own.choices = NULL;
     own.ignored = TS_IGNORE_NONE;
-    const double method[] = {by_bound, own.quick, own.clock_hz, own.launch, own.copies, own.warm, own.sustained};
+    const double method[] = {by_bound,   own.quick, own.clock_hz, own.launch,
+                             own.copies, own.warm,  own.sustained};
     uint64_t key = ts_mix_workload(ts_mix_arch(0, own.arch), own.graph, own.params);
     for (int i = 0; i < TS_COUNT(method); i++)
         key = ts_mix_real(key, method[i]);
@@ -222,10 +229,12 @@ static tilesim_status choose(ts_arena *arena, const ts_request *request, bool by
     return TILESIM_OK;
 }
 
-static tilesim_status choose_by_bound(ts_arena *arena, const ts_request *request, tilesim_error **error) {
+static tilesim_status choose_by_bound(ts_arena *arena, const ts_request *request,
+                                      tilesim_error **error) {
     return choose(arena, request, true, error);
 }
 
-tilesim_status ts_choose_fastest(ts_arena *arena, const ts_request *request, tilesim_error **error) {
+tilesim_status ts_choose_fastest(ts_arena *arena, const ts_request *request,
+                                 tilesim_error **error) {
     return choose(arena, request, false, error);
 }

@@ -157,7 +157,8 @@ static tilesim_status make_case(const loader *state, ts_case *each, tilesim_erro
     TS_TRY(read_measurement(state, each, error));
     request->time_only = true;
     request->memo = &state->cases->memo;
-    const double way[] = {request->clock_hz, request->copies, request->launch, request->warm, each->in_cycles};
+    const double way[] = {request->clock_hz, request->copies, request->launch, request->warm,
+                          each->in_cycles};
     each->problem = ts_mix((uintptr_t)graph, (uintptr_t)arch);
     for (int i = 0; i < TS_COUNT(way); i++)
         each->problem = ts_mix_real(each->problem, way[i]);

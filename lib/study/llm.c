@@ -1,8 +1,8 @@
 /* Serving a whole model: one pass of the decoder graph over the prompts, and a few passes at
  * growing cache lengths for the tokens that follow. */
 #include "document/doc.h"
-#include "run/run.h"
 #include "frontend/dot.h"
+#include "run/run.h"
 #include "study/axis.h"
 #include "study/model_config.h"
 #include "study/pool.h"
@@ -43,8 +43,12 @@ typedef struct {
     double time_us, joules;
 } cost;
 
-static const char *const size_names[SIZES] = {[BATCH] = "batch", [PROMPT] = "prompt", [GENERATE] = "generate", [TP] = "tp"};
-static const ts_option size_options[SIZES] = {[BATCH] = TS_OPTION_BATCH, [PROMPT] = TS_OPTION_PROMPT, [GENERATE] = TS_OPTION_GENERATE, [TP] = TS_OPTION_TP};
+static const char *const size_names[SIZES] = {
+    [BATCH] = "batch", [PROMPT] = "prompt", [GENERATE] = "generate", [TP] = "tp"};
+static const ts_option size_options[SIZES] = {[BATCH] = TS_OPTION_BATCH,
+                                              [PROMPT] = TS_OPTION_PROMPT,
+                                              [GENERATE] = TS_OPTION_GENERATE,
+                                              [TP] = TS_OPTION_TP};
 
 static tilesim_status define(ts_arena *arena, ts_request *request, const char *name, double value,
                              tilesim_error **error) {
@@ -57,8 +61,9 @@ static tilesim_status add_operations(point *self, const char *phase, const tiles
     for (const ts_launch *launch = result->pass.launches;
          launch < TS_END(result->pass.launches, result->pass.launch_count); launch++) {
         int at = 0;
-        while (at < self->operation_count && (self->operations[at].phase != phase ||
-                                              !ts_equal(self->operations[at].name, launch->operation)))
+        while (at < self->operation_count &&
+               (self->operations[at].phase != phase ||
+                !ts_equal(self->operations[at].name, launch->operation)))
             at++;
         if (at == self->operation_count) {
             TS_PUSH(&self->arena, self->operations, self->operation_count,
@@ -67,11 +72,11 @@ static tilesim_status add_operations(point *self, const char *phase, const tiles
         }
         operation *each = &self->operations[at];
         double time_us =
-            weight * launch->times *
-            ts_microseconds(&result->machine, launch->advance_ticks);
+            weight * launch->times * ts_microseconds(&result->machine, launch->advance_ticks);
         each->count += weight * launch->times;
         each->time_us += time_us;
-        ts_add_limited_time(&each->limited_us, ts_launch_bottleneck(&result->machine, launch), time_us);
+        ts_add_limited_time(&each->limited_us, ts_launch_bottleneck(&result->machine, launch),
+                            time_us);
     }
     return TILESIM_OK;
 }
@@ -264,7 +269,8 @@ static tilesim_status choose_dtypes(server *self, ts_doc doc, tilesim_error **er
 
 static tilesim_status run_server(server *self, const char *name, const tilesim_arch *arch,
                                  ts_doc doc, tilesim_error **error) {
-    static const char *const defaults[SIZES] = {[BATCH] = "1", [PROMPT] = "1024", [GENERATE] = "128", [TP] = "1"};
+    static const char *const defaults[SIZES] = {
+        [BATCH] = "1", [PROMPT] = "1024", [GENERATE] = "128", [TP] = "1"};
     const tilesim_options *options = self->options;
     const char *workload = options->texts[TS_OPTION_WORKLOAD];
     ts_put_text(doc, "model", name);

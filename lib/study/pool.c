@@ -98,10 +98,8 @@ tilesim_status ts_run_jobs(const tilesim_options *options, const ts_jobs *jobs,
     double given = options->numbers[TS_OPTION_JOBS];
     if (!given && jobs->count > 1)
         pthread_once(&once, count_threads);
-    int wanted = jobs->count > 1
-                     ? (int)TS_MIN(given ? given : usable_threads,
-                                   (double)jobs->count)
-                     : 1;
+    int wanted =
+        jobs->count > 1 ? (int)TS_MIN(given ? given : usable_threads, (double)jobs->count) : 1;
     pool self = {.options = options,
                  .jobs = jobs,
                  .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -37,4 +37,3 @@ tilesim_status tilesim_simulate(const tilesim_graph *graph, const tilesim_arch *
     }
     return status;
 }
-

@@ -22,7 +22,8 @@ static const change other_changes[] = {
     {TS_KEY_DRAM_LATENCY, TS_KEY_DRAM_LOADED_LATENCY, 0.5},
     {TS_KEY_LAUNCH_START, TS_KEY_LAUNCH_START, 0.5},
 };
-_Static_assert(TS_KEY_DRAM_LOADED_LATENCY == TS_KEY_DRAM_LATENCY + 1, "DRAM's latencies are halved together");
+_Static_assert(TS_KEY_DRAM_LOADED_LATENCY == TS_KEY_DRAM_LATENCY + 1,
+               "DRAM's latencies are halved together");
 
 typedef struct {
     ts_phrase label;
@@ -57,11 +58,14 @@ static tilesim_status add_trial(study *state, ts_phrase label, tilesim_arch **ar
 
 static tilesim_status add_change(study *state, change each, tilesim_error **error) {
     const char *name = ts_keys[each.first].name;
-    /* The keys of a table, such as the tensor cores' rate for each dtype, go by the table's name. */
+    /* The keys of a table, such as the tensor cores' rate for each dtype, go by the table's name.
+     */
     const char *first_dot = strchr(name, '.'), *last_dot = strrchr(name, '.');
     int length = (int)(first_dot == last_dot ? strlen(name) : (size_t)(last_dot - name));
     tilesim_arch *arch;
-    TS_TRY(add_trial(state, ts_phrase_of("%.*s %s", length, name, each.factor > 1 ? "doubled" : "halved"), &arch, error));
+    TS_TRY(add_trial(state,
+                     ts_phrase_of("%.*s %s", length, name, each.factor > 1 ? "doubled" : "halved"),
+                     &arch, error));
     for (int key = (int)each.first; key <= (int)each.last; key++)
         arch->values[key].value *= each.factor;
     return TILESIM_OK;
@@ -71,10 +75,12 @@ static tilesim_status add_resources(study *state, tilesim_error **error) {
     const tilesim_result *result = state->result;
     for (int unit = 0; unit < TS_UNITS; unit++)
         if (result->pass.total.busy_ticks[unit] > 0)
-            TS_TRY(add_change(state, (change){ts_units[unit].first_key, ts_units[unit].last_key, 2}, error));
+            TS_TRY(add_change(state, (change){ts_units[unit].first_key, ts_units[unit].last_key, 2},
+                              error));
     for (const change *each = other_changes; each < other_changes + TS_COUNT(other_changes); each++)
         if (ts_usage_covers(&result->pass.usage, &result->arch, ts_keys[each->first].name) &&
-            ts_arch_number(&result->arch, each->first) + ts_arch_number(&result->arch, each->last) > 0)
+            ts_arch_number(&result->arch, each->first) + ts_arch_number(&result->arch, each->last) >
+                0)
             TS_TRY(add_change(state, *each, error));
     return TILESIM_OK;
 }
@@ -131,7 +137,8 @@ static int compare_trials(const void *left, const void *right) {
                                     : a->position - b->position;
 }
 
-static tilesim_status run_study(study *state, ts_arena *arena, ts_what_if **what_ifs, int *count, tilesim_error **error) {
+static tilesim_status run_study(study *state, ts_arena *arena, ts_what_if **what_ifs, int *count,
+                                tilesim_error **error) {
     TS_TRY(add_resources(state, error));
     TS_TRY(add_neighbours(state, error));
     TS_TRY(ts_run_jobs(state->options,
@@ -147,8 +154,9 @@ static tilesim_status run_study(study *state, ts_arena *arena, ts_what_if **what
     return TILESIM_OK;
 }
 
-tilesim_status ts_run_what_ifs(ts_arena *arena, const tilesim_result *result, const tilesim_options *options,
-                               ts_what_if **what_ifs, int *count, tilesim_error **error) {
+tilesim_status ts_run_what_ifs(ts_arena *arena, const tilesim_result *result,
+                               const tilesim_options *options, ts_what_if **what_ifs, int *count,
+                               tilesim_error **error) {
     study state = {.result = result, .options = options};
     ts_memo_init(&state.memo);
     tilesim_status status = run_study(&state, arena, what_ifs, count, error);

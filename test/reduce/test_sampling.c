@@ -84,7 +84,7 @@ START_TEST(random_graphs_and_machines) {
                   false);
 }
 
-TESTS("fast_forward") {
+TESTS("sampling") {
     tcase_add_test(tests, agrees_where_dram_matters);
     tcase_add_loop_test(tests, agrees_with_exact, 0, COUNT(cases));
     tcase_add_test(tests, cost_does_not_follow_size);

@@ -12,9 +12,9 @@ CUPTI_FILES := $(wildcard bench/measure/cupti/*.c) bench/measure/test/test_cupti
 FORMATTED := $(C_FILES) $(wildcard include/*/*.h lib/*/*.h sim/*.h test/*/*.h) $(CUPTI_FILES) \
 	$(MEASURE_HEADERS) $(wildcard bench/measure/*/*.cu bench/measure/*/*.cpp)
 
-.PHONY: test test-library test-cli test-install sanitize coverage format lint fuzz fuzz-entries test-dist $(TEST_CASES:%=test-case-%)
+.PHONY: test test-library test-cli test-mutants test-install sanitize coverage format lint fuzz fuzz-entries test-dist $(TEST_CASES:%=test-case-%)
 
-test: test-library test-cli test-install test-measure-host
+test: test-library test-cli test-mutants test-install test-measure-host
 
 $(BUILD)/obj/test/%.o: test/%.c | have-deps
 	@mkdir -p $(@D)
@@ -32,6 +32,9 @@ test-cli: $(BUILD)/tilesim $(BUILD)/tests
 	bash test/cli/scan.sh
 	bash test/cli/layers.sh
 	bash test/cli/run.sh $(BUILD)
+
+test-mutants: $(BUILD)/tilesim
+	bash test/exec/mutants.sh $(BUILD)
 
 test-install: all
 	+bash test/cli/install.sh $(BUILD)

@@ -31,6 +31,52 @@ tilesim_status ts_record_timeline(ts_arena *arena, const tilesim_result *result,
     return ts_observe_batch(result, first, &self.observer, error);
 }
 
+enum { MOST_RECORDED_LAUNCHES = 16 };
+
+typedef struct {
+    ts_observer observer;
+    ts_timeline *timeline;
+    int most_each;
+    int sms[MOST_RECORDED_LAUNCHES], counts[MOST_RECORDED_LAUNCHES];
+} launch_recorder;
+
+static int64_t record_launch(ts_observer *observer, const ts_execution *execution) {
+    launch_recorder *self = (launch_recorder *)observer;
+    ts_timeline *timeline = self->timeline;
+    if (!execution) {
+        *self = (launch_recorder){*observer, timeline, self->most_each, {0}, {0}};
+        timeline->count = timeline->cut = 0;
+        return 0;
+    }
+    int grid = execution->grid;
+    if (grid >= MOST_RECORDED_LAUNCHES) {
+        timeline->cut = true;
+        return 0;
+    }
+    if (!self->counts[grid])
+        self->sms[grid] = execution->sm;
+    if (execution->sm != self->sms[grid])
+        return 0;
+    if (self->counts[grid] == self->most_each) {
+        timeline->cut = true;
+        return 0;
+    }
+    self->counts[grid]++;
+    timeline->executions[timeline->count] = *execution;
+    return ++timeline->count;
+}
+
+tilesim_status ts_record_launches(ts_arena *arena, const tilesim_result *result,
+                                  const ts_launch *first, int most, ts_timeline *timeline,
+                                  tilesim_error **error) {
+    launch_recorder self = {.observer = {record_launch, -1},
+                            .timeline = timeline,
+                            .most_each = most / TS_MIN(first->batch_count, MOST_RECORDED_LAUNCHES)};
+    *timeline = (ts_timeline){0};
+    TS_NEW(arena, timeline->executions, most);
+    return ts_observe_batch(result, first, &self.observer, error);
+}
+
 enum { MOST_LINKS = 1 << 24 }; /* a longer run's path is that of its beginning */
 
 typedef struct {

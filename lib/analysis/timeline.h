@@ -15,6 +15,13 @@ tilesim_status ts_record_timeline(ts_arena *arena, const tilesim_result *result,
                                   const ts_launch *first, int sm, int most, ts_timeline *timeline,
                                   tilesim_error **error);
 
+/* The same, but of each launch on the SM where it first ran, since launches that overlap need not
+ * share one. The first few launches get equal parts of `most`, and `cause` is 0 where it is
+ * not among them. */
+tilesim_status ts_record_launches(ts_arena *arena, const tilesim_result *result,
+                                  const ts_launch *first, int most, ts_timeline *timeline,
+                                  tilesim_error **error);
+
 /* The member that ran it, such as "CTA 1 math[0]", after its launch's name if the batch has
  * several. */
 ts_phrase ts_track_name(const ts_launch *first, const ts_execution *execution);

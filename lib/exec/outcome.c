@@ -81,12 +81,14 @@ const char *ts_check_device(const ts_device *device, const ts_batch *batch,
             return "an SM gets back all that its CTAs held";
     if (batch->submissions->script)
         return NULL;
-    double busy_ticks[TS_UNITS] = {0}, written_back_bytes = 0;
+    double busy_ticks[TS_UNITS] = {0}, written_back_bytes = 0,
+           share_of_sms = (double)device->sm_count / device->machine->sms;
     for (const ts_outcome *each = outcome->outcomes; each < outcome->outcomes + batch->count;
          each++) {
         written_back_bytes += each->dram_write_bytes;
         for (int unit = 0; unit < TS_UNITS; unit++)
-            if ((busy_ticks[unit] += each->busy_ticks[unit]) > (double)device->now * (1 + ROUNDING))
+            if ((busy_ticks[unit] += each->busy_ticks[unit]) >
+                (double)device->now * (unit < TS_SM_UNITS ? share_of_sms : 1) * (1 + ROUNDING))
                 return "no unit is busy for longer than the run takes";
     }
     dirtied_bytes += batch->cached ? ts_contents_dirty_bytes(batch->cached) : 0;

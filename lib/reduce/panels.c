@@ -1,8 +1,11 @@
 #include "reduce/panels.h"
 
-enum { PROBES = 3, MOST_BLOCKS_PER_PANEL = 48 };
+#include "graph/work.h"
 
-typedef enum { FIRST, MIDDLE, LAST } iteration;
+enum { PROBES = 3, PROBED_ITERATIONS = 4, MOST_BLOCKS_PER_PANEL = 48 };
+
+/* An iteration of a loop: one of these, or from 1 on one of a scattered series. */
+enum { LAST = -1, FIRST = 0 };
 
 void ts_tile_window(ts_tasks *tasks, const ts_node *node, ts_window *window) {
     const ts_access *access = node->access;
@@ -11,7 +14,7 @@ void ts_tile_window(ts_tasks *tasks, const ts_node *node, ts_window *window) {
 }
 
 /* Returns how often the node runs in the task. */
-static inline double enter_loops(ts_tasks *tasks, const ts_mover *mover, iteration which) {
+static inline double enter_loops(ts_tasks *tasks, const ts_mover *mover, int which) {
     double trips = 1;
     for (int i = 0; i < mover->loop_count; i++) {
         int64_t count = ts_eval(mover->loops[i]->bound, tasks->frame, &tasks->fault);
@@ -20,7 +23,7 @@ static inline double enter_loops(ts_tasks *tasks, const ts_mover *mover, iterati
         ts_loop_enter(mover->loops[i],
                       which == FIRST  ? 0
                       : which == LAST ? count - 1
-                                      : count / 2,
+                                      : ts_scattered(which + i, count),
                       tasks->frame, &tasks->fault);
         trips *= (double)count;
     }
@@ -69,13 +72,17 @@ void ts_panel_measure(ts_tasks *tasks, const ts_mover *mover, ts_panel *panel) {
 static bool makes_a_box(ts_tasks *tasks, const ts_mover *mover, const ts_panel *panel,
                         double capacity_bytes) {
     const ts_node *node = mover->node;
-    ts_window middle;
-    if (node->access->tensor < 0 || enter_loops(tasks, mover, MIDDLE) <= 1)
+    if (node->access->tensor < 0 || enter_loops(tasks, mover, FIRST) <= 1)
         return true;
-    ts_tile_window(tasks, node, &middle);
-    for (int i = 0; i < node->access->rank && middle.elements; i++)
-        if (middle.start[i] < panel->box.start[i] || middle.end[i] > panel->box.end[i])
-            return false;
+    for (int which = 1; which <= PROBED_ITERATIONS; which++) {
+        ts_window tile;
+        if (!enter_loops(tasks, mover, which))
+            continue;
+        ts_tile_window(tasks, node, &tile);
+        for (int i = 0; i < node->access->rank && tile.elements; i++)
+            if (tile.start[i] < panel->box.start[i] || tile.end[i] > panel->box.end[i])
+                return false;
+    }
     double box_bytes = ts_bytes_of(node->dtype, (double)panel->box.elements),
            asked_bytes = panel->bytes * ts_node_multicast(tasks->kernel, node);
     /* A box that is gone through many times counts once, which holds only if L2 keeps it. */

@@ -11,6 +11,10 @@
 
 enum { GROWTH = 4, MOST_SAMPLED = 30000000 };
 
+/* Accesses that make no panels are judged less well. A kernel with more than this share of its
+ * bytes in them is run in full up to so many times the usual length. */
+#define SCATTERED_SHARE 0.05
+#define SCATTERED_FACTOR 500
 /* The share of the work that a sample may put on the wrong nodes. */
 #define TOLERATED_MISMATCH 0.03
 /* The share by which its time may fall short of a unit's work. */
@@ -164,6 +168,18 @@ static tilesim_status try_sample(ts_arena *arena, ts_arena *scratch, const ts_ba
     return TILESIM_OK;
 }
 
+static bool is_scattered(const ts_traffic_problem *problem, const ts_panels *panels) {
+    double bytes = 0, scattered_bytes = 0;
+    for (const ts_mover *mover = panels->movers; mover < TS_END(panels->movers, panels->count);
+         mover++) {
+        bytes += ts_counted_bytes(problem, mover->index);
+        scattered_bytes += mover->is_scattered && mover->node->access->tensor >= 0
+                               ? ts_counted_bytes(problem, mover->index)
+                               : 0;
+    }
+    return scattered_bytes > SCATTERED_SHARE * bytes;
+}
+
 static tilesim_status sample(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
                              ts_sampling sampling, ts_batch_outcome *outcome,
                              tilesim_error **error) {
@@ -187,7 +203,9 @@ static tilesim_status sample(ts_arena *arena, ts_arena *scratch, const ts_batch 
                                 error));
         problem.work = work;
         double visits = ts_visits_of(kernel, work);
-        if (visits <= fmax(effort.whole_executions, effort.executions) || visits > 0x1p62)
+        double whole =
+            effort.whole_executions * (is_scattered(&problem, &panels) ? SCATTERED_FACTOR : 1);
+        if (visits <= fmax(whole, effort.executions) || visits > 0x1p62)
             break;
         TS_TRY(try_sample(arena, scratch, batch, &problem, &panels, &sampling, outcome, &holds,
                           error));

@@ -12,7 +12,7 @@ enum {
     MOST_ROUNDS = 64,
     LEAST_STREAMED = 256,
     LEAST_WALKED = 16,
-    WALKED_PER_CTA = 8,
+    WALKED_PER_CTA = 64,
     SMALL_TENSOR_BYTES = 1 << 20
 };
 
@@ -21,17 +21,20 @@ typedef enum { BEFORE_MAIN_LOOP, IN_MAIN_LOOP, AFTER_MAIN_LOOP, PHASES } phase;
 
 /* A panel or a tile that some of a round's CTAs touch. */
 typedef struct visit {
-    struct visit *next; /* of its phase */
+    struct visit *next; /* of its phase, or for a tile its step */
     uint64_t key;
     const ts_mover *mover;
     ts_panel panel;
     int ctas;
     uint32_t partitions;
-    /* In the main loop: its blocks along the dimension that has most, or for a tile its one slice.
-     */
-    int along, slice;
+    /* In the main loop: its blocks along the dimension that has most. */
+    int along;
     int64_t first_block, blocks;
 } visit;
+
+typedef struct {
+    visit *first, *last;
+} visit_list;
 
 typedef struct {
     const ts_traffic_problem *problem;
@@ -41,7 +44,8 @@ typedef struct {
     int slices;
     phase *phases;              /* per mover */
     const ts_mover **scattered; /* per node, if it is */
-    visit *visits, *firsts[PHASES], **ends[PHASES];
+    visit *visits;
+    visit_list phase_visits[PHASES], *step_visits;
     int visit_count, most_visits;
     int32_t *table; /* of visits, from 1, by their key */
     uint64_t table_mask;
@@ -52,7 +56,7 @@ typedef struct {
 
 /* Counts the CTA at hand among those of the visit. Returns the visit if it is new, to be filled in.
  */
-static visit *join_visit(pass *state, const ts_mover *mover, uint64_t key, phase when) {
+static visit *join_visit(pass *state, const ts_mover *mover, uint64_t key, visit_list *list) {
     uint64_t at = key >> 32 & state->table_mask;
     for (; state->table[at]; at = (at + 1) & state->table_mask) {
         visit *same = &state->visits[state->table[at] - 1];
@@ -70,8 +74,8 @@ static visit *join_visit(pass *state, const ts_mover *mover, uint64_t key, phase
     added->ctas = 1;
     added->partitions = state->partition;
     added->blocks = 0;
-    *state->ends[when] = added;
-    state->ends[when] = &added->next;
+    *(list->last ? &list->last->next : &list->first) = added;
+    list->last = added;
     return added;
 }
 
@@ -98,19 +102,16 @@ static void list_tile(pass *state, const ts_mover *mover) {
     ts_tile_window(tasks, node, &tile.box);
     tile.bytes = ts_bytes_of(node->dtype, (double)tile.box.elements) /
                  ts_node_multicast(state->kernel, node);
-    int slice = (int)TS_MIN(state->walked * state->slices / state->most_walked, state->slices - 1);
-    uint64_t key =
-        ts_mix(ts_mix((uint64_t)mover->index, (uint64_t)slice), (uint64_t)tile.box.elements);
+    uint64_t key = ts_mix(ts_mix((uint64_t)mover->index, (uint64_t)state->walked),
+                          (uint64_t)tile.box.elements);
     for (int i = 0; i < node->access->rank; i++)
         key = ts_mix(key, (uint64_t)tile.box.start[i]);
     state->stopped_short |= state->visit_count >= state->most_visits;
     visit *added = state->visit_count < state->most_visits
-                       ? join_visit(state, mover, key, IN_MAIN_LOOP)
+                       ? join_visit(state, mover, key, &state->step_visits[state->walked])
                        : NULL;
-    if (added) {
+    if (added)
         added->panel = tile;
-        added->slice = slice;
-    }
 }
 
 static void walk_scattered(pass *state, const ts_loop *loop, bool outside_too) {
@@ -122,7 +123,8 @@ static void walk_scattered(pass *state, const ts_loop *loop, bool outside_too) {
             walk_scattered(state, inner, true);
         } else if (inner && outside_too) {
             int64_t trips = ts_eval(inner->bound, tasks->frame, &tasks->fault), i = 0;
-            for (; i < trips && state->walked < state->most_walked; i++, state->walked++) {
+            for (; i < trips && state->walked < state->most_walked; i++) {
+                state->walked++;
                 ts_loop_enter(inner, i, tasks->frame, &tasks->fault);
                 walk_scattered(state, inner, true);
             }
@@ -145,7 +147,8 @@ static void list_cta(pass *state, int64_t task, int rank) {
         uint64_t key = mover->is_scattered || !ts_moves_in(tasks, mover, task)
                            ? 0
                            : ts_panel_key(tasks, mover);
-        visit *added = key ? join_visit(state, mover, key, state->phases[i]) : NULL;
+        visit *added =
+            key ? join_visit(state, mover, key, &state->phase_visits[state->phases[i]]) : NULL;
         if (!added)
             continue;
         ts_panel_measure(tasks, mover, &added->panel);
@@ -193,10 +196,8 @@ static void touch(pass *state, const visit *each, const ts_window *window, doubl
 static void touch_slice(pass *state, const visit *each, int slice, ts_flow *flows) {
     const ts_node *node = each->mover->node;
     const ts_window *box = &each->panel.box;
-    if (each->mover->is_scattered || each->blocks == 1) {
-        if (slice == (each->blocks != 1     ? each->slice
-                      : node->op == TS_LOAD ? 0
-                                            : state->slices - 1))
+    if (each->blocks == 1) {
+        if (slice == (node->op == TS_LOAD ? 0 : state->slices - 1))
             touch(state, each, box, 1, flows);
         return;
     }
@@ -218,13 +219,19 @@ static void touch_slice(pass *state, const visit *each, int slice, ts_flow *flow
     touch(state, each, &window, (double)window.elements / (double)box->elements, flows);
 }
 
+static void touch_all(pass *state, visit_list list, ts_flow *flows) {
+    for (const visit *each = list.first; each; each = each->next)
+        touch(state, each, &each->panel.box, 1, flows);
+}
+
 static void run_round(pass *state, int64_t first, int64_t end, ts_flow *flows) {
     const ts_tasks *tasks = state->panels->tasks;
     uint64_t partitions = (uint64_t)state->problem->machine->value[TS_KEY_L2_PARTITIONS];
+    int64_t steps = state->most_walked + 1;
     state->visit_count = 0;
     memset(state->table, 0, (state->table_mask + 1) * sizeof *state->table);
-    for (int when = 0; when < PHASES; when++)
-        *(state->ends[when] = &state->firsts[when]) = NULL;
+    memset(state->phase_visits, 0, sizeof state->phase_visits);
+    memset(state->step_visits, 0, (size_t)steps * sizeof *state->step_visits);
     for (int64_t task = first; task < end; task++) {
         /* After the first wave, a task that is not dealt goes to whichever SM is free. */
         uint64_t place = tasks->is_dealt || task < tasks->wave
@@ -234,13 +241,15 @@ static void run_round(pass *state, int64_t first, int64_t end, ts_flow *flows) {
         for (int rank = 0; rank < state->kernel->cluster_ctas; rank++)
             list_cta(state, task, rank);
     }
-    for (int when = 0; when < PHASES; when++)
-        for (int slice = 0; slice < (when == IN_MAIN_LOOP ? state->slices : 1); slice++)
-            for (const visit *each = state->firsts[when]; each; each = each->next)
-                if (when == IN_MAIN_LOOP)
-                    touch_slice(state, each, slice, flows);
-                else
-                    touch(state, each, &each->panel.box, 1, flows);
+    touch_all(state, state->phase_visits[BEFORE_MAIN_LOOP], flows);
+    for (int slice = 0; slice < state->slices; slice++) {
+        for (const visit *each = state->phase_visits[IN_MAIN_LOOP].first; each; each = each->next)
+            touch_slice(state, each, slice, flows);
+        for (int64_t step = slice * steps / state->slices;
+             step < (slice + 1) * steps / state->slices; step++)
+            touch_all(state, state->step_visits[step], flows);
+    }
+    touch_all(state, state->phase_visits[AFTER_MAIN_LOOP], flows);
 }
 
 /* The order within a round matters only if it evicts something that is wanted again. */
@@ -261,6 +270,7 @@ static tilesim_status open_pass(ts_arena *arena, pass *state, int64_t round_ctas
     const ts_panels *panels = state->panels;
     int64_t accesses = panels->count, scattered = 0;
     int main_loop = ts_main_loop(panels);
+    TS_NEW(arena, state->step_visits, state->most_walked + 1);
     TS_NEW(arena, state->phases, panels->count);
     TS_NEW(arena, state->scattered, kernel->node_count);
     phase outside = BEFORE_MAIN_LOOP;
@@ -305,6 +315,19 @@ static void match_count(const ts_traffic_problem *problem, ts_traffic *traffic) 
     }
 }
 
+/* The steps through one task's loops, or `most` if there are more. */
+static int64_t count_walked(const ts_tasks *tasks, int64_t most) {
+    const ts_loop *loops = tasks->kernel->loops;
+    double steps = 1;
+    for (int i = 1; i < tasks->kernel->loop_count; i++) {
+        double trips = 1;
+        for (int loop = i; loop && loop != tasks->loop; loop = loops[loop].parent)
+            trips *= (double)TS_MAX(loops[loop].bound->range.high, 1);
+        steps += trips;
+    }
+    return (int64_t)fmin((double)most, steps);
+}
+
 /* Whether every node, in a round after the first, found all of its bytes or shared none. Such a
  * kernel goes on the same way, so there is no more to learn. */
 static bool only_streams(const ts_kernel *kernel, const ts_flow *flows) {
@@ -330,10 +353,14 @@ tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *proble
     int64_t round = TS_MIN(tasks->wave, followed == tasks->count ? followed : followed / 2);
     int64_t rounds =
         TS_MIN(followed == tasks->count ? ts_cdiv(followed, round) : followed / round, MOST_ROUNDS);
-    pass state = {.problem = problem,
-                  .kernel = kernel,
-                  .panels = panels,
-                  .most_walked = TS_MAX(WALKED_PER_CTA * ctas / (round * size), LEAST_WALKED)};
+    pass state = {
+        .problem = problem,
+        .kernel = kernel,
+        .panels = panels,
+        .most_walked =
+            panels->has_scattered
+                ? count_walked(tasks, TS_MAX(WALKED_PER_CTA * ctas / (round * size), LEAST_WALKED))
+                : 0};
     TS_TRY(open_pass(arena, &state, round * size, rounds * round * size, error));
     *traffic =
         (ts_traffic){.node_count = kernel->node_count, .round_tasks = round, .tasks = tasks->count};

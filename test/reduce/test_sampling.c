@@ -25,18 +25,17 @@ START_TEST(agrees_with_exact) {
     assert_agrees(cases[_i][0], cases[_i][1], cases[_i][2], true);
 }
 
-/* These keep DRAM busy and are cheap to run, so the engine may choose not to sample them. */
 START_TEST(agrees_where_dram_matters) {
-    assert_agrees("h100", "gemm_hopper", "M=8000 N=8000 K=2000", false);
-    assert_agrees("h100", "gemm_pingpong", "M=8192 N=16384 K=2048", false);
+    assert_agrees("h100", "gemm_hopper", "M=8000 N=8000 K=2000", true);
+    assert_agrees("h100", "gemm_pingpong", "M=8192 N=16384 K=2048", true);
 }
 
 START_TEST(cost_does_not_follow_size) {
     const tilesim_report *huge = run("h100", "gemm_hopper", "M=65536 N=65536 K=65536");
     ck_assert_double_eq(number(huge, "flops"), 2 * pow(65536, 3));
-    ck_assert_double_lt(number(huge, "simulated_executions"), 3e5);
+    ck_assert_double_lt(number(huge, "simulated_executions"), 2e4);
     ck_assert_double_lt(number(run("h100", "attention_causal", "L=131072"), "simulated_executions"),
-                        2e6);
+                        2e4);
 }
 
 START_TEST(a_rare_step_is_not_missed) {
@@ -52,6 +51,49 @@ START_TEST(endless_work_is_refused) {
     ASSERT_HAS(failure_of("h100", "gemm_hopper", "M=1000000 N=1000000 K=1000000 --exact",
                           TILESIM_BAD_INPUT),
                "limit");
+}
+
+START_TEST(quick_takes_the_smallest_sample) {
+    const tilesim_report *usual = run(cases[_i][0], cases[_i][1], cases[_i][2]),
+                         *quick =
+                             run(cases[_i][0], cases[_i][1], text_of("%s --quick", cases[_i][2]));
+    ck_assert_double_lt(number(quick, "simulated_executions"),
+                        number(usual, "simulated_executions") / 2);
+    ck_assert_double_eq_tol(number(quick, "time_us") / number(usual, "time_us"), 1, 0.15);
+    ASSERT_HAS(failure_of(cases[_i][0], cases[_i][1], "--quick --exact", TILESIM_BAD_INPUT),
+               "give one");
+}
+
+/* The kernel ends with its longest CTA, which an even stride over the SMs would miss. */
+START_TEST(the_longest_cta_is_not_missed) {
+    const char *graph = "digraph { grid=\"i < 132\"; subgraph { for=\"k < (i == 77 ? 3000 : "
+                        "100)\"; a [op=delay, cycles=10] } }";
+    assert_agrees("h100", graph, "", true);
+}
+
+/* Addresses that make no panel: scattered, wrapping round, and gone through again and again. */
+static const char *const rows[] = {"hash(i, k) % 100000", "(i * 37 + k) % 200",
+                                   "(i * 8 + k % 8) * 3", "i * 200 + (k * 161) % 200"};
+
+#define IRREGULAR                                                                                  \
+    "digraph { grid=\"i < %d\"; global=\"A: bf16[1 << 27, 64]\"; shared=\"a: bf16[64, 64] * 4\";"  \
+    "registers=\"acc: f32[64, 64]\"; subgraph { for=\"k < 200\";"                                  \
+    "l [op=load, by=p, via=tma, reads=\"A[(%s) * 64, 0]\", writes=a]; m [op=mma, by=c, "           \
+    "reads=\"a; a\", writes=acc] } }"
+
+START_TEST(irregular_addresses_run_in_full) {
+    ck_assert_double_eq(number(run("h100", text_of(IRREGULAR, 528, rows[_i]), ""), "skipped_share"),
+                        0);
+}
+
+/* Beyond 3 million executions they are sampled too, and less closely than panels are. */
+START_TEST(irregular_addresses_are_sampled) {
+    const char *graph = text_of(IRREGULAR, 7600, rows[_i]);
+    const tilesim_report *fast = run("h100", graph, "--clock=1500"),
+                         *exact = run("h100", graph, "--clock=1500 --exact");
+    ck_assert_double_gt(number(fast, "skipped_share"), 0.9);
+    ck_assert_double_eq_tol(number(fast, "time_us") / number(exact, "time_us"), 1, 0.1);
+    ck_assert_double_eq_tol(number(fast, "l2_hit_rate"), number(exact, "l2_hit_rate"), 0.05);
 }
 
 static int pick(uint64_t *seed, int count) {
@@ -87,6 +129,10 @@ START_TEST(random_graphs_and_machines) {
 TESTS("sampling") {
     tcase_add_test(tests, agrees_where_dram_matters);
     tcase_add_loop_test(tests, agrees_with_exact, 0, COUNT(cases));
+    tcase_add_loop_test(tests, quick_takes_the_smallest_sample, 0, COUNT(cases));
+    tcase_add_test(tests, the_longest_cta_is_not_missed);
+    tcase_add_loop_test(tests, irregular_addresses_run_in_full, 0, COUNT(rows));
+    tcase_add_loop_test(tests, irregular_addresses_are_sampled, 0, COUNT(rows));
     tcase_add_test(tests, cost_does_not_follow_size);
     tcase_add_test(tests, a_rare_step_is_not_missed);
     tcase_add_test(tests, endless_work_is_refused);

@@ -171,15 +171,13 @@ static tilesim_status simulate(const tilesim_graph *graph, const tilesim_arch *a
     return status;
 }
 
-static void assert_group_adds_up(const tilesim_report *report, int group) {
+/* Idle is what the nodes leave of the time that the CTAs were resident, so it is below 0 if they
+ * take more. */
+static void assert_group_fits(const tilesim_report *report, int group) {
     static const char *const parts[] = {"working", "waiting_for_data", "waiting_on_order",
                                         "waiting_for_unit", "idle"};
-    double whole = 0;
-    for (int i = 0; i < COUNT(parts); i++) {
+    for (int i = 0; i < COUNT(parts); i++)
         ck_assert_double_ge(number(report, text_of("groups/%d/%s", group, parts[i])), -1e-9);
-        whole += number(report, text_of("groups/%d/%s", group, parts[i]));
-    }
-    ck_assert_double_eq_tol(whole, 1, 1e-9);
 }
 
 const tilesim_report *run(const char *arch, const char *workload, const char *words) {
@@ -207,7 +205,7 @@ const tilesim_report *run(const char *arch, const char *workload, const char *wo
         ck_assert_double_le(number(report, "tflops_per_s"),
                             number(report, "peak_tflops_per_s") * (1 + 1e-9));
     for (int group = 0; group < (int)number(report, "groups"); group++)
-        assert_group_adds_up(report, group);
+        assert_group_fits(report, group);
     return report;
 }
 

@@ -240,9 +240,12 @@ static tilesim_status put_timeline(ts_arena *arena, ts_doc doc, const tilesim_re
     ts_timeline timeline;
     while (!first->batch_count)
         first--;
-    TS_TRY(ts_record_timeline(arena, result, first, 0, MOST_DRAWN, &timeline, error));
+    TS_TRY(first->batch_count > 1
+               ? ts_record_launches(arena, result, first, MOST_DRAWN, &timeline, error)
+               : ts_record_timeline(arena, result, first, 0, MOST_DRAWN, &timeline, error));
     ts_doc out = ts_put_object(doc, "timeline");
     ts_put_text(out, "launch", launch->name);
+    ts_put_number(out, "launches", first->batch_count);
     ts_put_flag(out, "cut", timeline.cut);
     ts_doc rows = ts_put_array(out, "executions");
     for (const ts_execution *each = timeline.executions;
@@ -250,6 +253,8 @@ static tilesim_status put_timeline(ts_arena *arena, ts_doc doc, const tilesim_re
         ts_doc row = ts_put_object(rows, NULL);
         put_node_name(row, first[each->grid].kernel->nodes[each->node].syntax);
         ts_put_text(row, "track", ts_track_name(first, each).text);
+        if (first->batch_count > 1)
+            ts_put_number(row, "sm", each->sm);
         ts_put_number(row, "iteration", (double)each->iteration);
         ts_put_number(row, "start", round((double)each->started_at / TS_TICKS_PER_CYCLE));
         ts_put_number(row, "freed", round((double)each->freed_at / TS_TICKS_PER_CYCLE));
@@ -335,6 +340,7 @@ static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_resu
     put_kernel(doc, &result->machine, longest);
     if (result->graph->launches) {
         ts_put_text(doc, "longest_launch", longest->name);
+        ts_put_flag(doc, "overlaps", pass->overlaps);
         put_launches(doc, result);
     }
     if (detail)

@@ -27,6 +27,24 @@ static void print_groups(ts_text *text, const json_t *groups, bool by_node) {
     }
 }
 
+static void print_launches(ts_text *text, const json_t *report) {
+    const json_t *launches = ts_json_at(report, "launches");
+    bool overlaps = json_is_true(ts_json_at(report, "overlaps")), shows_starts = overlaps;
+    for (size_t i = 0; i < json_array_size(launches); i++)
+        shows_starts |= ts_json_at(json_array_get(launches, i), "stream") != NULL;
+    /* No row has the key "absent", so that column is left out. */
+    ts_print_table(
+        text, launches,
+        TS_COLUMNS({"name", "launch", 's'}, {"workload", "kernel", 's'}, {"stream", "stream", 's'},
+                   {"count", "count", 'i'}, {shows_starts ? "start_us" : "absent", "start us", 'f'},
+                   {"time_us", "us each", 'f'}, {"share", "share", '%'}, {"ctas", "CTAs", 'i'},
+                   {"bottleneck", "bound by", 's'}, {"choices", "choices", 's'}),
+        60);
+    if (overlaps)
+        ts_puts(text, "\nLaunches overlap, so their shares can sum to over 100%. "
+                      "Overlap is unvalidated.\n");
+}
+
 void ts_print_run(ts_text *text, const json_t *report) {
     const json_t *launches = ts_json_at(report, "launches");
     ts_print_fields(
@@ -46,15 +64,10 @@ void ts_print_run(ts_text *text, const json_t *report) {
     if (ts_number_at(report, "skipped_share") > 0)
         ts_print_fields(text, report,
                         "  skipped    {skipped_share:%} of {node_executions:i} node executions, by "
-                        "fast-forward\n");
+                        "sampling\n");
     if (launches) {
         ts_puts(text, "\n");
-        ts_print_table(text, launches,
-                       TS_COLUMNS({"name", "launch", 's'}, {"workload", "kernel", 's'},
-                                  {"count", "count", 'i'}, {"time_us", "us each", 'f'},
-                                  {"share", "share", '%'}, {"ctas", "CTAs", 'i'},
-                                  {"bottleneck", "bound by", 's'}, {"choices", "choices", 's'}),
-                       60);
+        print_launches(text, report);
     } else {
         ts_print_fields(text, report,
                         "  grid       {ctas:i} CTAs, {ctas_per_sm} per SM (limit: "

@@ -23,11 +23,29 @@ function stalls(run) {
   legend(section, STALLS.map((key) => key.replaceAll("_", " ")), STALL_COLORS);
 }
 
+function launches(run) {
+  const section = card("Launches", true), hasStreams = run.launches.some((each) => each.stream);
+  const showsStarts = hasStreams || run.overlaps, end = Math.max(...run.launches.map((each) => each.start_us + each.time_us));
+  const streams = [...new Set(run.launches.map((each) => each.stream))];
+  for (const each of showsStarts ? run.launches.slice(0, 40) : [])
+    bar(section, each.name, [each.start_us / end, each.time_us / end], `${show(each.time_us)} us`, ["transparent", COLORS[streams.indexOf(each.stream) % COLORS.length]]);
+  if (hasStreams) legend(section, streams.map((name) => `stream ${name || "default"}`));
+  table(section, run.launches, ["name", "workload", hasStreams && "stream", "count", showsStarts && "start_us", "time_us", "bottleneck", "choices"].filter(Boolean));
+}
+
+function timelineTitle(data) {
+  if (data.launches > 1) return `Timeline of ${data.launches} launches`;
+  return data.launch ? `Timeline of ${data.launch}` : "Timeline";
+}
+
 function runPage(run) {
-  heading(`${run.workload} on ${run.arch}`, [run.explanation || "", show(run.params)], [
+  const longest = run.launches?.length > 1 ? `Longest launch: ${run.longest_launch}. ` : "";
+  const notes = run.overlaps ? ["Launches overlap. Overlap is unvalidated."] : [];
+  heading(`${run.workload} on ${run.arch}`, [longest + (run.explanation || ""), show(run.params), ...notes], [
     ["microseconds", run.time_us], ["TFLOP/s", run.tflops_per_s], ["DRAM TB/s", run.dram_tb_per_s], ["L2 hit rate", percent(run.l2_hit_rate)],
     ["MHz", run.clock_mhz], ["CTAs per SM", run.ctas_per_sm], ["waves", run.waves], ["joules", run.energy_j]]);
-  if (run.timeline) timeline(card(run.timeline.launch ? `Timeline of ${run.timeline.launch}` : "Timeline", true), run.timeline);
+  if (run.overlaps) launches(run);
+  if (run.timeline) timeline(card(timelineTitle(run.timeline), true), run.timeline);
   const units = card("How busy each unit is");
   for (const [unit, share] of Object.entries(run.utilization).filter((each) => each[1] >= 0.005).sort((a, b) => b[1] - a[1]))
     bar(units, unit, [share], percent(share), [unit === run.bottleneck ? COLORS[2] : COLORS[0]]);
@@ -38,7 +56,7 @@ function runPage(run) {
     bar(path, `${node.launch ? `${node.launch}: ` : ""}${node.name}${node.line ? `, line ${node.line}` : ""}`, [node.share], percent(node.share));
   if (run.tensors?.length) table(card("Tensors"), run.tensors, ["name", "read_bytes", "written_bytes", "l2_hit_rate"]);
   if (run.what_if) table(card("What if"), run.what_if, ["change", "time_us", "speedup"]);
-  if (run.launches) table(card("Launches", true), run.launches, ["name", "workload", "count", "time_us", "bottleneck", "choices"]);
+  if (run.launches && !run.overlaps) launches(run);
 }
 
 function validatePage(report) {

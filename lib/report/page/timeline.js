@@ -1,9 +1,10 @@
-// One SM's executions on a canvas: the wheel zooms, dragging pans, and hovering gives the details.
+// An SM's executions on a canvas: the wheel zooms, dragging pans, and hovering gives the details.
 
 // A member's own track shows when it is held; operations still in flight go on lanes below it.
-function layOut(executions) {
-  const rows = [];
-  for (const [track, members] of groupBy(executions, (each) => each.track)) {
+// Where there are several launches, each one's tracks stay together.
+function layOut(executions, several) {
+  const rows = [], launches = groupBy(executions, (each) => several && each.track.split(": ")[0]);
+  for (const [track, members] of launches.flatMap(([, own]) => groupBy(own, (each) => each.track))) {
     const own = { label: track, slices: [] }, lanes = [];
     for (const each of members) {
       own.slices.push({ each, from: each.start, to: each.freed });
@@ -24,16 +25,16 @@ function layOut(executions) {
 
 function timeline(parent, data) {
   if (!data.executions.length) return;
-  const LEFT = 120, names = [...new Set(data.executions.map((each) => each.name))];
-  const { rows, height } = layOut(data.executions);
+  const several = data.launches > 1, LEFT = several ? 200 : 120, names = [...new Set(data.executions.map((each) => each.name))];
+  const { rows, height } = layOut(data.executions, several);
   const end = data.executions.reduce((most, each) => Math.max(most, each.done), 1);
   const canvas = add(parent, "canvas"), tip = add(document.body, "div");
   let from = 0, span = Math.min(end, data.executions[Math.min(200, data.executions.length - 1)].done * 1.05 + 1), dragged = null;
-  if (data.executions.length <= 200) span = end;
+  if (data.executions.length <= 200 || several) span = end;
   tip.id = "tip";
   canvas.style.height = `${height}px`;
   legend(parent, names.slice(0, 30));
-  add(parent, "p", "soft", `SM 0, in cycles. Scroll to zoom, drag to pan, double-click for the whole run.${data.cut ? " Later executions are left out." : ""}`);
+  add(parent, "p", "soft", `${several ? "Each launch on the SM where it first ran" : "SM 0"}, in cycles. Scroll to zoom, drag to pan, double-click for the whole run.${data.cut ? " Later executions are left out." : ""}`);
   const width = () => canvas.clientWidth - LEFT;
   const cycleAt = (event) => from + ((event.offsetX - LEFT) / width()) * span;
 
@@ -69,7 +70,7 @@ function timeline(parent, data) {
     const each = row?.slices.find((slice) => cycle >= slice.from - slack && cycle <= slice.to + slack)?.each;
     tip.style.cssText = each ? `display:block;left:${Math.min(event.clientX + 12, innerWidth - 280)}px;top:${event.clientY + 14}px` : "";
     if (each)
-      tip.textContent = `${each.name} (${each.op}), line ${each.line}, iteration ${each.iteration}\n` +
+      tip.textContent = `${each.name} (${each.op}), line ${each.line}, iteration ${each.iteration}${several ? `, SM ${each.sm}` : ""}\n` +
         `starts ${show(each.start)}, holds ${show(each.freed - each.start)}, done after ${show(each.done - each.start)}`;
   }
 

@@ -8,9 +8,13 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+import tables
+
 PROGRAM, NAME, MEASURED = sys.argv[1:4]
 FOLDER = Path(__file__).parent.parent / "docs" / "studies"
 COLORS = ["#2563eb", "#f59e0b", "#dc2626", "#7c3aed", "#059669", "#0891b2"]
+# The designs differ by a few percent, which is as much as sampling may be off.
+LOCKED = ["--clock=1600", "--exact"]
 Table = dict[str, dict[str, float | None]]
 
 
@@ -24,7 +28,7 @@ def report(*arguments: str) -> dict[str, Any]:
 
 def pipelines() -> tuple[str, Table]:
     def rate(rows: int, columns: int, kind: str) -> float | None:
-        sizes = [f"-DBM={rows}", f"-DBN={columns}", f"-Dpipeline={kind}", "--clock=1600"]
+        sizes = [f"-DBM={rows}", f"-DBN={columns}", f"-Dpipeline={kind}", *LOCKED]
         return report("--arch=h100", "gemm_silu_pipelines", *sizes).get("tflops_per_s")
 
     kinds = ("plain", "cooperative", "pingpong", "three_stage")
@@ -33,7 +37,7 @@ def pipelines() -> tuple[str, Table]:
 
 
 def fusion() -> tuple[str, Table]:
-    common = ["--arch=h100", "--launch=graph", "--copies=8"]
+    common = ["--arch=h100", "--launch=graph", "--copies=8", "--exact"]
     topologies, table = ("crossbar", "ring", "mesh"), {}
     table["separate kernels"] = dict.fromkeys(
         topologies, report(*common, "decode_separate")["time_us"]
@@ -59,7 +63,7 @@ def attention() -> tuple[str, Table]:
     table = {}
     for name, flags in variants.items():
         kernel = "flash_attention_3" if "FA3" in name else "flash_attention_4"
-        run = ["--arch=b200", kernel, "-Dseq=8192", "-Dcausal=false", "--clock=1600", *flags]
+        run = ["--arch=b200", kernel, "-Dseq=8192", "-Dcausal=false", *LOCKED, *flags]
         table[name] = {
             f"head {d}": report(*run, f"-Dhead_dim={d}")["tflops_per_s"] for d in (64, 128)
         }
@@ -70,7 +74,7 @@ def edges() -> tuple[str, Table]:
     paths = [
         Path(__file__).parent / "measured" / f"cycles_{k}_h100.csv" for k in ("gemm", "attention")
     ]
-    paths += sorted(p for p in Path(MEASURED).glob("*.csv") if not p.name.startswith("cycles"))
+    paths += sorted(tables.find(Path(MEASURED), (*tables.FAMILIES, "allreduce_", "mla_")))
     kinds = {"all edges": "none", "no cross-group order": "cross-group", "no order": "order"}
     return "MAPE, %", {
         path.stem: {
@@ -78,6 +82,18 @@ def edges() -> tuple[str, Table]:
             for label, kind in kinds.items()
         }
         for path in paths
+    }
+
+
+def overlap() -> tuple[str, Table]:
+    def time_us(channels: int, *flags: str) -> float | None:
+        run = ["--arch=h100", "gemm_allreduce", f"-DCHANNELS={channels}", *LOCKED]
+        return report(*run, *flags).get("time_us")
+
+    ways = {"one stream": "overlap=false", "no SMs left": "FREE_SMS=0", "SMs left": "overlap=true"}
+    return "microseconds", {
+        f"{channels} channels": {name: time_us(channels, f"-D{way}") for name, way in ways.items()}
+        for channels in (4, 8, 12, 16, 24, 32, 48)
     }
 
 
@@ -112,7 +128,7 @@ def bar_chart(unit: str, table: Table) -> str:
 
 
 if __name__ == "__main__":
-    studies = {each.__name__: each for each in (pipelines, fusion, attention, edges)}
+    studies = {each.__name__: each for each in (pipelines, fusion, attention, edges, overlap)}
     figures = studies[NAME]()
     page = FOLDER / f"{NAME}.md"
     page.write_text(re.sub(r"(?m)(^\|.*\n)+", markdown(*figures) + "\n", page.read_text(), count=1))

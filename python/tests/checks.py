@@ -55,6 +55,9 @@ def line_of(file, text):
     return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
+def program_report(*arguments):
+    return json.loads(subprocess.check_output([PROGRAM, *arguments, "--json"]))
+
+
 def program_time_us(path, arch):
-    printed = subprocess.check_output([PROGRAM, "--arch", arch, path, "--json"])
-    return json.loads(printed)["time_us"]
+    return program_report("--arch", arch, path)["time_us"]

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 import tilesim
-from checks import program_time_us
+from checks import program_report, program_time_us
 
 SMALL = {"M": 129, "N": 257, "K": 65}
 ENDLESS = {"M": 65536, "N": 65536, "K": 262144}
@@ -37,6 +37,62 @@ def test_tune_and_sweep():
     rows = tilesim.sweep("gemm_hopper", "h100", {**size, "M": [128, 256], "STAGES": "2..3"})
     last = tilesim.simulate("gemm_hopper", "h100", {**size, "M": 256, "STAGES": 3})
     assert len(rows) == 4 and rows[-1]["time_us"] == pytest.approx(last.time_us)
+
+
+def test_quick_takes_a_smaller_sample_in_every_function(tmp_path):
+    usual = tilesim.simulate("gemm_hopper", "h100").to_dict()
+    quick = tilesim.simulate("gemm_hopper", "h100", quick=True).to_dict()
+    assert quick == program_report("--arch=h100", "gemm_hopper", "--quick")
+    assert quick["simulated_executions"] < usual["simulated_executions"]
+    assert usual["time_us"] != quick["time_us"] == pytest.approx(usual["time_us"], rel=0.2)
+
+    tuned = tilesim.tune("gemm_hopper", "h100", quick=True)
+    assert tuned == program_report("tune", "--arch=h100", "gemm_hopper", "--quick")
+    assert tuned["ranking"] != tilesim.tune("gemm_hopper", "h100")["ranking"]
+    (row,) = tilesim.sweep("gemm_hopper", "h100", {"M": [usual["params"]["M"]]}, quick=True)
+    assert row["time_us"] == pytest.approx(quick["time_us"])
+    (tmp_path / "times.csv").write_text("arch,workload,time_us\nh100,gemm_hopper,100\n")
+    (row,) = tilesim.validate(tmp_path / "times.csv", quick=True)["rows"]
+    assert row["predicted"] == pytest.approx(quick["time_us"])
+    with pytest.raises(tilesim.InputError, match="exclude each other"):
+        tilesim.simulate("gemm_hopper", "h100", quick=True, exact=True)
+
+
+def test_validate_scores_tables(tmp_path):
+    table = tmp_path / "times.csv"
+    time_us = tilesim.simulate("one_tile", "h100").time_us
+    table.write_text(f"arch,workload,time_us\nh100,one_tile,{2 * time_us}\n")
+    report = tilesim.validate(str(table))
+    assert report == program_report("validate", table)
+    assert report["passed"] and report["mean_mape_percent"] == pytest.approx(50)
+    assert not tilesim.validate([table, table], max_mape=10)["passed"]
+    assert tilesim.validate(table, "b200")["rows"] != report["rows"]
+    with pytest.raises(tilesim.InputError, match="absent"):
+        tilesim.validate(tmp_path / "absent.csv")
+    with pytest.raises(tilesim.InputError):
+        tilesim.validate([])
+
+
+def test_an_explained_result_has_its_what_ifs_in_every_form():
+    plain = tilesim.simulate("gemm_hopper", "h100", SMALL)
+    explained = tilesim.simulate("gemm_hopper", "h100", SMALL, explain=True, jobs=2)
+    assert explained.to_dict() == plain.to_dict(explain=True)
+    assert explained.to_dict(explain=False) == plain.to_dict()
+    assert "what_if" not in plain.to_dict() and "What if" not in str(plain)
+    change = explained.to_dict()["what_if"][0]["change"]
+    assert change in str(explained) and change in explained.to_html()
+
+
+def test_launches_on_two_streams_overlap():
+    size = {"M": 1024, "N": 1024, "K": 1024}
+    beside = tilesim.simulate("gemm_allreduce", "h100", size)
+    serial = tilesim.simulate("gemm_allreduce", "h100", {**size, "overlap": False})
+    assert beside.time_us < serial.time_us
+    assert [each["start_us"] for each in beside.to_dict()["launches"]] == [0, 0]
+    assert beside.to_dict()["overlaps"] and not serial.to_dict()["overlaps"]
+    assert "unvalidated" in str(beside) and "start us" in str(beside)
+    assert "unvalidated" not in str(serial) and "start us" not in str(serial)
+    assert '"gemm: producer"' in beside.to_html() and '"beside: all"' in beside.to_html()
 
 
 def test_a_built_graph_saves_and_runs_again(tmp_path):

@@ -2,20 +2,37 @@
 
 In every function `params` is the command line's -D and `overrides` its --set. Other keywords are
 its options, with underscores for dashes: exact=True, clock=1500, ignore_edges="order".
+quick=True takes the smallest sample, for a search over many kernels; it excludes exact=True.
 """
 
 import json
 import os
+from collections.abc import Iterable
+from ctypes import c_char_p
 from functools import cached_property
 from typing import Any
 
-from ._arch import ArchLike
+from ._arch import ArchLike, as_arch
 from ._graph import Graph
-from ._library import Handle, LineCallback, Options, Setting, Settings, c, call, decode, text_of
+from ._library import (
+    Handle,
+    LineCallback,
+    Options,
+    Setting,
+    Settings,
+    c,
+    call,
+    decode,
+    encode,
+    spell,
+    text_of,
+)
 
-GraphLike = Graph | str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
+GraphLike = Graph | PathLike
 _TEXT, _JSON, _HTML = 0, 1, 3
 _SUMMARY, _TIMELINE, _EXPLAIN = 0, 1, 2
+_YES = ("true", "yes", "on", "1")
 
 
 def _document(report: Handle) -> dict[str, Any]:
@@ -25,8 +42,9 @@ def _document(report: Handle) -> dict[str, Any]:
 class Result:
     """One run. Printing it gives the program's summary."""
 
-    def __init__(self, handle: Handle) -> None:
+    def __init__(self, handle: Handle, explained: bool = False) -> None:
         self._handle = handle
+        self._detail = _EXPLAIN if explained else _SUMMARY
         self.time_us: float = c.tilesim_result_time_us(handle)
         self.cycles: float = c.tilesim_result_cycles(handle)
         self.clock_mhz: float = c.tilesim_result_clock_mhz(handle)
@@ -41,17 +59,22 @@ class Result:
 
     @cached_property
     def utilization(self) -> dict[str, float]:
-        return dict(self.to_dict()["utilization"])
+        return dict(self.to_dict(explain=False)["utilization"])
 
-    def to_dict(self, explain: bool = False) -> dict[str, Any]:
-        """What `run --json` prints."""
+    def to_dict(self, explain: bool | None = None) -> dict[str, Any]:
+        """What `run --json` prints. `explain` defaults to what `simulate` was given.
+
+        Asking for it only here runs the what-ifs at each call, and Ctrl-C cannot stop them.
+        """
+        if explain is None:
+            return _document(self._report(self._detail))
         return _document(self._report(_EXPLAIN if explain else _SUMMARY))
 
     def to_html(self) -> str:
-        return text_of("report_write", self._report(_TIMELINE), _HTML)
+        return text_of("report_write", self._report(self._detail | _TIMELINE), _HTML)
 
     def __str__(self) -> str:
-        return text_of("report_write", self._report(_SUMMARY), _TEXT)
+        return text_of("report_write", self._report(self._detail), _TEXT)
 
     def __repr__(self) -> str:
         return f"<tilesim.Result {self.time_us:.4g} us, bound by {self.bottleneck}>"
@@ -76,7 +99,10 @@ def simulate(
     overrides: Settings | None = None,
     **options: Setting,
 ) -> Result:
-    return Result(_make("result", "simulate", graph, arch, Options(params, overrides, options)))
+    """One run. With explain=True the what-ifs run too, once, on `jobs` threads, and the result's
+    text, dictionary and page have them and the critical path."""
+    handle = _make("result", "simulate", graph, arch, Options(params, overrides, options))
+    return Result(handle, spell(options.get("explain", False)).lower() in _YES)
 
 
 def tune(
@@ -119,3 +145,21 @@ def sweep(
 
     settings.run(lambda: call("sweep", *handles, settings, LineCallback(keep), None, None))
     return [json.loads(line) for line in lines]
+
+
+def validate(
+    tables: PathLike | Iterable[PathLike],
+    arch: ArchLike | None = None,
+    params: Settings | None = None,
+    overrides: Settings | None = None,
+    **options: Setting,
+) -> dict[str, Any]:
+    """What `validate --json` prints, for one measured table or several.
+
+    `arch` replaces the tables' own. A gate that fails makes "passed" false, and raises nothing.
+    """
+    paths = [tables] if isinstance(tables, str | os.PathLike) else list(tables)
+    names = (c_char_p * (len(paths) + 1))(*map(encode, paths), None)
+    gpu = None if arch is None else as_arch(arch)._handle
+    settings = Options(params, overrides, options)
+    return _document(settings.run(lambda: Handle("report", "validate", names, gpu, settings)))

@@ -9,6 +9,10 @@
 
 typedef struct tilesim_result tilesim_result;
 
+/* A large kernel is sampled: the option "quick" takes the smallest sample, and "exact" none. With
+ * "explain" the what-ifs run too, under "jobs" and the cancel callback, and the result keeps them.
+ * TILESIM_SYSTEM with a message that starts "internal error" is a broken invariant of the engine.
+ */
 TILESIM_API tilesim_status tilesim_simulate(const tilesim_graph *graph, const tilesim_arch *arch,
                                             const tilesim_options *options, tilesim_result **result,
                                             tilesim_error **error);
@@ -29,14 +33,15 @@ TILESIM_API double tilesim_result_utilization(const tilesim_result *result, cons
 
 typedef enum tilesim_detail {
     TILESIM_DETAIL_SUMMARY = 0,
-    TILESIM_DETAIL_TIMELINE = 1, /* one SM's executions and the critical path, for HTML */
+    TILESIM_DETAIL_TIMELINE = 1, /* an SM's executions and the critical path, for HTML */
     TILESIM_DETAIL_EXPLAIN = 2   /* the critical path and the what-ifs, each another run */
 } tilesim_detail;
 
-/* Everything else about the run. `detail` is a sum of tilesim_detail values. */
+/* Everything else about the run. `detail` is a sum of tilesim_detail values. If the run had no
+ * "explain", TILESIM_DETAIL_EXPLAIN runs the what-ifs now, with the run's "jobs" and no cancel. */
 TILESIM_API tilesim_status tilesim_result_report(const tilesim_result *result, int detail,
                                                  tilesim_report **report, tilesim_error **error);
-/* A Chrome trace of one SM, for Perfetto. */
+/* A Chrome trace, for Perfetto: every kernel's executions on one SM, and each stream's launches. */
 TILESIM_API tilesim_status tilesim_result_trace(const tilesim_result *result, int sm, char **json,
                                                 tilesim_error **error);
 

@@ -18,7 +18,7 @@ typedef enum tilesim_status {
     TILESIM_BAD_INPUT = 1,    /* a file, name or value is wrong */
     TILESIM_DOES_NOT_FIT = 2, /* a `require` is not met, or the GPU cannot run this configuration */
     TILESIM_NO_MEMORY = 3,
-    TILESIM_SYSTEM = 4, /* the environment failed: a full disk, a closed pipe */
+    TILESIM_SYSTEM = 4, /* a full disk, a closed pipe, or an internal error */
     TILESIM_CANCELLED = 5
 } tilesim_status;
 

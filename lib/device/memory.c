@@ -1,25 +1,33 @@
+/* A transfer that stands for a company of SMs goes through each queue as a convoy, which its own SM
+ * ends. So it has two times, that of the convoy's first SM and its own. They are the same for an SM
+ * that is alone, and the queues then serve it as they serve any other request. */
 #include "device/memory.h"
 
-/* About how many loads a pipeline waits for together: if one meets DRAM's queue, they all stall. */
-enum { LOADS_AHEAD = 4 };
+typedef struct {
+    ts_ticks first, last;
+} convoy_times;
 
-/* A company goes through a queue as a convoy, which this SM ends. The queue may begin on the convoy
- * when its first SM arrives. `*first_at` is put off until that one is served. */
-static ts_ticks book_shared(ts_ticks *free_at, ts_ticks now, const ts_company *company,
-                            double service_ticks, ts_ticks *first_at) {
-    ts_ticks service = ts_to_ticks(service_ticks);
-    ts_ticks begun_at = TS_MAX(*free_at, now - company->spread);
-    *first_at = TS_MAX(*first_at, begun_at + service);
-    *free_at = begun_at + ts_to_ticks(service_ticks * company->sms);
-    return TS_MAX(*free_at, now + service);
+static inline convoy_times later_of(convoy_times a, convoy_times b) {
+    return (convoy_times){TS_MAX(a.first, b.first), TS_MAX(a.last, b.last)};
 }
 
-static ts_ticks book_leg(ts_device *device, const ts_transfer *transfer, const ts_leg *leg,
-                         double service_ticks, ts_ticks *first_at) {
+/* Each SM has a unit of its own, which keeps them as far apart as they were. */
+static inline convoy_times side_by_side(const ts_company *company, ts_ticks last) {
+    return (convoy_times){last - company->spread, last};
+}
+
+/* The queue may begin on a convoy when its first SM arrives. */
+static inline convoy_times book_shared(ts_device *device, ts_unit unit, const ts_company *company,
+                                       double service_ticks) {
+    ts_ticks service = ts_to_ticks(service_ticks),
+             begun_at = TS_MAX(device->free_at[unit], device->now - company->spread);
+    device->free_at[unit] = begun_at + ts_to_ticks(service_ticks * company->sms);
+    return (convoy_times){begun_at + service, TS_MAX(device->free_at[unit], device->now + service)};
+}
+
+static ts_ticks book_own(ts_device *device, const ts_transfer *transfer, const ts_leg *leg,
+                         double service_ticks) {
     ts_sm *sm = transfer->sm;
-    if (leg->unit >= TS_SM_UNITS)
-        return book_shared(&device->free_at[leg->unit], device->now, &transfer->company,
-                           service_ticks, first_at);
     if (leg->unit < TS_SUB_CORE_UNITS)
         return ts_book_lanes(device, sm, leg->unit, transfer->lanes,
                              ts_to_ticks(service_ticks * device->lanes / transfer->lanes.count));
@@ -35,65 +43,74 @@ static ts_ticks book_leg(ts_device *device, const ts_transfer *transfer, const t
     return served_at;
 }
 
-static ts_ticks book_dram(ts_device *device, const ts_transfer *transfer, double service_ticks,
-                          ts_meter *meter, ts_ticks *first_at) {
+/* Of a unit behind L2's tags, which the grid must outlast even where no SM waits for it. */
+static convoy_times book_behind(ts_device *device, ts_unit unit, const ts_transfer *transfer,
+                                double service_ticks, ts_meter *meter) {
     const ts_company *company = &transfer->company;
-    ts_dram_add_load(&device->dram, device->now, service_ticks * company->sms,
-                     TS_MIN((double)company->spread, service_ticks * (company->sms - 1)));
-    meter->busy_ticks[TS_UNIT_DRAM] += transfer->weight * service_ticks;
-    ts_ticks served_at =
-        book_shared(&device->free_at[TS_UNIT_DRAM], device->now, company, service_ticks, first_at);
-    meter->drained_at = TS_MAX(meter->drained_at, served_at);
-    return served_at;
+    if (unit == TS_UNIT_DRAM)
+        ts_dram_add_load(&device->dram, device->now, service_ticks * company->sms,
+                         TS_MIN((double)company->spread, service_ticks * (company->sms - 1)));
+    convoy_times served = book_shared(device, unit, company, service_ticks);
+    meter->busy_ticks[unit] += transfer->weight * service_ticks;
+    meter->drained_at = TS_MAX(meter->drained_at, served.last);
+    return served;
+}
+
+/* When the transfer's misses reach L2. */
+static convoy_times fetch(ts_device *device, const ts_transfer *transfer, double latency_ticks,
+                          ts_meter *meter) {
+    book_behind(device, TS_UNIT_L2, transfer,
+                transfer->missed_bytes * device->machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH],
+                meter);
+    convoy_times read = book_behind(device, TS_UNIT_DRAM, transfer,
+                                    transfer->missed_bytes * transfer->route->miss_ticks_per_byte,
+                                    meter),
+                 asked = side_by_side(&transfer->company, device->now);
+    if (transfer->waiting_share < 1) {
+        read.first =
+            asked.first + (ts_ticks)((double)(read.first - asked.first) * transfer->waiting_share);
+        read.last =
+            asked.last + (ts_ticks)((double)(read.last - asked.last) * transfer->waiting_share);
+    }
+    return (convoy_times){read.first + (ts_ticks)latency_ticks,
+                          read.last + (ts_ticks)latency_ticks};
 }
 
 ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts_meter *meter) {
     const ts_machine *machine = device->machine;
     const ts_route *route = transfer->route;
+    const ts_company *company = &transfer->company;
     ts_arrival arrival = {0};
-    ts_ticks served_at = transfer->issued_at, merged_until = transfer->merged_until, fetching = 0;
-    double latency = 0;
-    ts_ticks first_at = served_at - transfer->company.spread, unwaited_at = 0;
+    convoy_times served = side_by_side(company, transfer->issued_at);
     for (const ts_leg *leg = route->legs; leg < route->legs + route->leg_count; leg++) {
         double service_ticks = transfer->bytes * leg->ticks_per_byte;
-        ts_ticks at = book_leg(device, transfer, leg, service_ticks, &first_at);
-        served_at = TS_MAX(served_at, at);
-        if (leg->unit < TS_SM_UNITS)
-            first_at = TS_MAX(first_at, at - transfer->company.spread);
+        served = later_of(
+            served, leg->unit < TS_SM_UNITS
+                        ? side_by_side(company, book_own(device, transfer, leg, service_ticks))
+                        : book_shared(device, leg->unit, company, service_ticks));
         meter->busy_ticks[leg->unit] += transfer->weight * service_ticks * leg->sms;
     }
+    double latency = 0;
+    ts_ticks fetching = 0;
     if (transfer->missed_bytes > 0) {
-        double fill_ticks = transfer->missed_bytes * machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH];
-        ts_ticks taken_at = book_shared(&device->free_at[TS_UNIT_L2], device->now,
-                                        &transfer->company, fill_ticks, &unwaited_at);
-        meter->drained_at = TS_MAX(meter->drained_at, taken_at);
-        meter->busy_ticks[TS_UNIT_L2] += transfer->weight * fill_ticks;
         latency = ts_dram_latency(&device->dram);
         arrival.dram_latency_ticks = latency * transfer->waiting_share;
-        ts_ticks first_read_at = 0,
-                 read_at = book_dram(device, transfer,
-                                     transfer->missed_bytes * route->miss_ticks_per_byte, meter,
-                                     &first_read_at);
-        double queued = TS_MIN(transfer->waiting_share * LOADS_AHEAD, 1);
-        read_at = device->now + (ts_ticks)((double)(read_at - device->now) * queued);
-        if (queued == 1)
-            first_at = TS_MAX(first_at, first_read_at + (ts_ticks)arrival.dram_latency_ticks);
-        merged_until = TS_MAX(merged_until,
-                              arrival.filled_at = read_at + (ts_ticks)arrival.dram_latency_ticks);
-        /* The slower stages behind DRAM work on the first bytes while it fetches the last. */
+        convoy_times filled = fetch(device, transfer, arrival.dram_latency_ticks, meter);
+        arrival.filled_at = filled.last;
+        /* The slower stages behind DRAM work on the first bytes while it fetches the last.
+         * That holds back the convoy's end, and so spreads it. */
         fetching = (ts_ticks)(arrival.dram_latency_ticks * transfer->fetching_share);
-        first_at += queued == 1 ? 0 : fetching;
-        served_at = TS_MAX(served_at + fetching, arrival.filled_at);
+        served = later_of((convoy_times){served.first, served.last + fetching}, filled);
     }
     if (transfer->written_back_bytes > 0) {
-        ts_ticks written_at =
-            book_dram(device, transfer, transfer->written_back_bytes * device->dram.write_ticks,
-                      meter, &unwaited_at);
+        convoy_times written =
+            book_behind(device, TS_UNIT_DRAM, transfer,
+                        transfer->written_back_bytes * device->dram.write_ticks, meter);
         meter->written_back_bytes += transfer->weight * transfer->written_back_bytes;
         /* A store waits for the room that it takes, beyond what L2 cleans ahead of need. */
         if (!route->loads)
-            served_at =
-                TS_MAX(served_at, written_at - (ts_ticks)(1 / device->dram.per_memory_tick));
+            served.last =
+                TS_MAX(served.last, written.last - (ts_ticks)(1 / device->dram.per_memory_tick));
     }
     if (route->loads) {
         /* By Little's law, a bound on bytes in flight is a rate that falls as latency grows. */
@@ -103,11 +120,11 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
         ts_ticks admitted_at =
             ts_book(&transfer->sm->free_at[TS_UNIT_IN_FLIGHT], device->now, ts_to_ticks(occupied)) +
             fetching;
-        first_at = TS_MAX(first_at, admitted_at - transfer->company.spread);
-        served_at = TS_MAX(served_at, TS_MAX(admitted_at, merged_until));
+        served =
+            later_of(served, side_by_side(company, TS_MAX(admitted_at, transfer->merged_until)));
         meter->busy_ticks[TS_UNIT_IN_FLIGHT] += transfer->weight * occupied;
     }
-    arrival.spread = TS_MAX(served_at - first_at, 0);
-    arrival.done_at = served_at + route->latency;
+    arrival.spread = TS_MAX(served.last - served.first, 0);
+    arrival.done_at = served.last + route->latency;
     return arrival;
 }

@@ -149,6 +149,7 @@ static void fill(ts_grid *grid, ts_slot *slot, int place, int turn) {
               "an SM holds no more than it has");
     ts_ticks start_at = ts_book_launch(device, slot->sms) + start_delay(grid, slot);
     slot->clusters_run++;
+    grid->placed_at = grid->next_cluster ? grid->placed_at : device->now;
     slot->cluster = !grid->script        ? grid->next_cluster
                     : grid->script->loop ? slot->itinerary->cluster
                                          : stop_of(slot)->index;

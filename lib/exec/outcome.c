@@ -53,10 +53,10 @@ void ts_grid_outcome(ts_grid *grid, ts_outcome *outcome) {
     const ts_kernel *kernel = grid->kernel;
     ts_ticks now = grid->device->now;
     *outcome = (ts_outcome){
-        .start_ticks = (double)grid->started_at,
-        .ticks = (grid->script ? weighted_end_ticks(grid) : (double)now) - (double)grid->started_at,
+        .start_ticks = (double)grid->placed_at,
+        .ticks = (grid->script ? weighted_end_ticks(grid) : (double)now) - (double)grid->placed_at,
         .trigger_ticks = (double)(now - grid->triggered_at),
-        .prologue_ticks = (double)(TS_MIN(grid->first_access_at, now) - grid->started_at),
+        .prologue_ticks = (double)(TS_MIN(grid->first_access_at, now) - grid->placed_at),
         .simulated_executions = grid->simulated_executions,
         .dram_write_bytes = grid->meter.written_back_bytes,
         .resident_ticks = grid->resident_ticks,

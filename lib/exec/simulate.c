@@ -56,7 +56,8 @@ static void place_clusters(simulation *run, int first_sm, int end_sm) {
 
 static void claim_tensors(ts_grid *grid) {
     for (int i = 0; i < grid->kernel->tensor_count; i++)
-        ts_cache_hand_over(&grid->device->l2, grid->first_view + i);
+        grid->meter.written_back_bytes +=
+            ts_cache_hand_over(&grid->device->l2, grid->first_view + i);
 }
 
 static tilesim_status start(simulation *run, ts_grid *grid, tilesim_error **error) {

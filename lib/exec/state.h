@@ -111,7 +111,8 @@ typedef struct ts_grid {
     int64_t misused_value;
     const char *broken; /* the first invariant that failed */
 
-    ts_ticks started_at, triggered_at, first_access_at;
+    ts_ticks started_at, placed_at; /* the latter when its first cluster found room */
+    ts_ticks triggered_at, first_access_at;
     ts_tally *tallies;
     ts_meter meter;
     double resident_ticks, simulated_executions;

@@ -241,7 +241,15 @@ static void add_to(ts_cached_tensor *held, const ts_cache *cache, const ts_line 
         held->share > 0 ? held->room_bytes / (held->share * cache->views[line->view].bytes) : 0;
 }
 
-void ts_cache_hand_over(ts_cache *cache, int view) {
+static double block_bytes_of(const ts_view *view, int64_t block) {
+    double elements = 1;
+    for (int i = view->tensor->rank; i-- > 0; block /= view->blocking.count[i])
+        elements *= (double)ts_clip(block % view->blocking.count[i] * view->blocking.extent[i],
+                                    view->blocking.extent[i], view->tensor->shape[i]);
+    return ts_bytes_of(view->tensor->dtype, elements);
+}
+
+double ts_cache_hand_over(ts_cache *cache, int view) {
     const ts_view *own = &cache->views[view];
     ts_cached_tensor held = {.memory = own->memory};
     for (int32_t index = cache->lines[0].newer, next; index && own->blocking.blocks; index = next) {
@@ -253,7 +261,21 @@ void ts_cache_hand_over(ts_cache *cache, int view) {
         add_to(&held, cache, line);
         remove_line(cache, index);
     }
-    ts_contents_push(&cache->earlier, held, 2 * cache->capacity_bytes);
+    cache->used_bytes -= held.room_bytes;
+    /* As between launches, what is there is taken to be the tensor's last part. */
+    ts_cache_access access = {.view = view};
+    int64_t blocks = own->blocking.blocks,
+            kept = (int64_t)TS_MIN(TS_MIN(held.share, 1) * (double)blocks + 0.5, cache->line_limit);
+    for (int64_t block = blocks - kept; block < blocks; block++) {
+        double bytes = block_bytes_of(own, block),
+               dirty_bytes = held.dirty_bytes / (double)(blocks - block);
+        touch_block(cache, own->blocking.first_key + block, bytes, bytes, 0, &access);
+        if (!cache->lines[0].older)
+            continue;
+        cache->lines[cache->lines[0].older].dirty_bytes += dirty_bytes;
+        held.dirty_bytes -= dirty_bytes;
+    }
+    return access.written_back_bytes + held.dirty_bytes;
 }
 
 tilesim_status ts_cache_summarise(const ts_cache *cache, ts_arena *arena, ts_contents *contents,

@@ -63,8 +63,9 @@ tilesim_status ts_cache_open(ts_cache *cache, ts_arena *arena, tilesim_error **e
 
 void ts_cache_touch(ts_cache *cache, const ts_window *window, ts_cache_access *access);
 void ts_cache_pass_through(ts_cache *cache, double bytes, ts_cache_access *access);
-/* Lets a view find what views that cut its memory another way have brought in. */
-void ts_cache_hand_over(ts_cache *cache, int view);
+/* Lets a view find what views that cut its memory another way have brought in. Returns the bytes
+ * that are written back to make them fit. */
+double ts_cache_hand_over(ts_cache *cache, int view);
 /* What the lines hold, the least recently used memory first. */
 tilesim_status ts_cache_summarise(const ts_cache *cache, ts_arena *arena, ts_contents *contents,
                                   tilesim_error **error);

@@ -10,6 +10,8 @@
 /* Places whose work differs by no more than this are taken to have the same. */
 #define ALIKE_SHARE 0.005
 
+enum { DRIFTING_PLACES = 4 };
+
 typedef struct {
     int place;
     double finish;
@@ -273,8 +275,8 @@ tilesim_status ts_schedule_tasks(ts_arena *arena, const ts_machine *machine, con
     TS_NEW(arena, places, tasks->places);
     int count = rank_places(&state, places), classes = TS_MIN(size.classes, count);
     double peer_length = 0;
-    /* Places that run drift apart by themselves, and one alone cannot. */
-    script->stays_spread = classes == 1;
+    /* A few places drift apart by themselves, as all the SMs do. Fewer would close ranks again. */
+    script->stays_spread = classes < DRIFTING_PLACES;
     for (int i = 0; i < classes; i++) {
         int first = (int)((int64_t)i * count / classes);
         state.members = &places[first];

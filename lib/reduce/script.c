@@ -198,10 +198,11 @@ tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *proble
         sm < 0 && effort->contended_executions && is_contended(problem, costs, traffic);
     double executions = contended ? effort->contended_executions : effort->executions,
            places = floor(executions / (wave_visits * waves)); /* that it could run in full */
+    /* CTAs that share an SM fall out of step by themselves, and those of a cluster do not. */
     if (contended)
-        places = fmin(
-            fmax(places, floor(executions / (turns * kernel->cluster_ctas * LEAST_CTA_EXECUTIONS))),
-            MOST_PLACES);
+        places = fmin(fmax(places, floor(executions / (turns * TS_MIN(kernel->cluster_ctas, 2) *
+                                                       LEAST_CTA_EXECUTIONS))),
+                      MOST_PLACES);
     else
         places = sm >= 0 || tasks->are_even ? 1 : fmin(places, RAGGED_PLACES);
     places = fmax(fmin(places, tasks->places), 1);

@@ -193,15 +193,14 @@ static void put_launch(ts_doc doc, const tilesim_result *result, const ts_launch
     put_kernel(doc, &result->machine, launch);
 }
 
-/* The time of a launch that no other covers. */
-static double exposed_ticks(const ts_launch *launch) {
-    return launch->times * fmin(launch->outcome.ticks, launch->advance_ticks);
+static double own_ticks(const ts_launch *launch) {
+    return launch->times * launch->own_ticks;
 }
 
 static void put_path(ts_doc path, const ts_machine *machine, const ts_launch *launch,
                      const double *shares, double in_kernels) {
     for (int i = 0, listed = 0; i <= launch->kernel->node_count && listed < MOST_LISTED; i++) {
-        if (shares[i] < 1e-9 || !exposed_ticks(launch))
+        if (shares[i] < 1e-9 || !own_ticks(launch))
             continue;
         ts_doc row = ts_put_object(path, NULL);
         if (*launch->name)
@@ -210,8 +209,8 @@ static void put_path(ts_doc path, const ts_machine *machine, const ts_launch *la
             put_node_name(row, launch->kernel->nodes[i].syntax);
         else
             ts_put_text(row, "name", "(launching)");
-        ts_put_number(row, "share", shares[i] * exposed_ticks(launch) / fmax(in_kernels, 1));
-        ts_put_number(row, "time_us", ts_microseconds(machine, shares[i] * exposed_ticks(launch)));
+        ts_put_number(row, "share", shares[i] * own_ticks(launch) / fmax(in_kernels, 1));
+        ts_put_number(row, "time_us", ts_microseconds(machine, shares[i] * own_ticks(launch)));
         listed++;
     }
 }
@@ -223,7 +222,7 @@ static tilesim_status put_critical_path(ts_arena *arena, ts_doc doc, const tiles
     double in_kernels = 0;
     int observed = TS_MIN(result->pass.launch_count, MOST_OBSERVED_LAUNCHES);
     for (int l = 0; l < result->pass.launch_count; l++)
-        in_kernels += exposed_ticks(&launches[l]);
+        in_kernels += own_ticks(&launches[l]);
     for (int first = 0; first < observed; first += launches[first].batch_count) {
         double **shares;
         TS_TRY(ts_critical_paths(arena, result, &launches[first], &shares, error));

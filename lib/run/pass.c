@@ -109,7 +109,7 @@ static void remember(ts_memo *memo, uint64_t key, const ts_batch *batch,
 
 static void place_in_time(const timer *state, int first, const ts_batch_outcome *outcome) {
     ts_launch *launches = &state->pass->launches[first];
-    double end_ticks = 0;
+    double end_ticks = 0, running_ticks = 0;
     for (int i = 0; i < launches->batch_count; i++) {
         ts_launch *launch = &launches[i];
         launch->outcome = outcome->outcomes[i];
@@ -120,7 +120,11 @@ static void place_in_time(const timer *state, int first, const ts_batch_outcome 
                 (launch->early && first ? head_start_ticks(state->machine, launch - 1, launch) : 0);
         launch->advance_ticks = fmax(launch->start_ticks + launch->outcome.ticks - end_ticks, 0);
         end_ticks += launch->advance_ticks;
+        running_ticks += launch->outcome.ticks;
     }
+    for (int i = 0; i < launches->batch_count; i++)
+        launches[i].own_ticks =
+            launches[i].outcome.ticks * (running_ticks > end_ticks ? end_ticks / running_ticks : 1);
 }
 
 static tilesim_status time_batch(const timer *state, int first, ts_contents *cached,

@@ -24,6 +24,7 @@ typedef struct {
     ts_outcome outcome;
     double start_ticks;   /* from the end of the batch before; below 0 if it starts under that */
     double advance_ticks; /* by which it puts off the end of the run */
+    double own_ticks;     /* its time, less its part of what launches spend side by side */
 } ts_launch;
 
 typedef struct {

@@ -38,10 +38,9 @@ int ts_result_bottleneck(const tilesim_result *result) {
     ts_limited_time time = {0};
     for (const ts_launch *launch = result->pass.launches;
          launch < TS_END(result->pass.launches, result->pass.launch_count); launch++) {
-        double running_ticks = fmin(launch->advance_ticks, launch->outcome.ticks);
         ts_add_limited_time(&time, ts_launch_bottleneck(&result->machine, launch),
-                            launch->times * running_ticks);
-        time.latency += launch->times * (launch->advance_ticks - running_ticks);
+                            launch->times * launch->own_ticks);
+        time.latency += launch->times * (launch->advance_ticks - launch->own_ticks);
     }
     return ts_main_bottleneck(&time);
 }

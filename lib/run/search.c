@@ -9,7 +9,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_SCREENED = 6, MOST_SCREENED_QUICKLY = 2 };
+enum {
+    SMALL_SPACE = 8,
+    /* whose candidates are worth the usual sample */ MOST_SCREENED = 6,
+    MOST_SCREENED_QUICKLY = 2
+};
 
 /* How much slower than the best a candidate may seem, and still go on to the next stage. */
 #define NEAR_THE_BEST_GUESS 1.3
@@ -102,12 +106,12 @@ typedef struct {
 
 /* A warm run's second pass is spent only on a candidate that is near the best so far. */
 static tilesim_status screen_launches(ts_arena *arena, const ts_request *request,
-                                      const ts_machine *machine, double best_cold_us,
-                                      screening *found, tilesim_error **error) {
+                                      const ts_machine *machine, const ts_effort *effort,
+                                      double best_cold_us, screening *found,
+                                      tilesim_error **error) {
     ts_pass pass;
     ts_contents cached = {0};
     TS_TRY(ts_bind_launches(arena, request, ts_choose_fastest, &pass, error));
-    const ts_effort *effort = request->quick ? &ts_quick_effort : &ts_screening_effort;
     ts_request once = *request;
     once.memo = NULL;
     TS_TRY(ts_time_launches(arena, &once, machine, effort, &cached, &pass, error));
@@ -124,9 +128,11 @@ static tilesim_status screen_launches(ts_arena *arena, const ts_request *request
 }
 
 static tilesim_status screen(const ts_request *request, const ts_machine *machine,
-                             double best_cold_us, screening *found, tilesim_error **error) {
+                             const ts_effort *effort, double best_cold_us, screening *found,
+                             tilesim_error **error) {
     ts_arena arena = {0};
-    tilesim_status status = screen_launches(&arena, request, machine, best_cold_us, found, error);
+    tilesim_status status =
+        screen_launches(&arena, request, machine, effort, best_cold_us, found, error);
     ts_arena_release(&arena);
     return status;
 }
@@ -183,6 +189,9 @@ static tilesim_status find_best(ts_arena *arena, const ts_request *request,
                               : request->quick ? MOST_SCREENED_QUICKLY
                                                : MOST_SCREENED;
     screening fastest = {INFINITY, INFINITY};
+    const ts_effort *effort = request->quick               ? &ts_quick_effort
+                              : space->size <= SMALL_SPACE ? &ts_usual_effort
+                                                           : &ts_screening_effort;
     ts_request_machine(request, &machine);
     TS_TRY(list_feasible(arena, request, &machine, space, &candidates, &count, error));
     ts_sort_candidates(candidates, count);
@@ -190,12 +199,13 @@ static tilesim_status find_best(ts_arena *arena, const ts_request *request,
     for (int64_t i = 0; i < count && count > 1 && left; i++) {
         screening found = {candidates[i].least_us, candidates[i].least_us};
         if (found.time_us >= fastest.time_us ||
-            (!by_bound && candidates[i].likely_us > NEAR_THE_BEST_GUESS * candidates->likely_us))
+            (!by_bound && candidates[i].likely_us >
+                              fmax(NEAR_THE_BEST_GUESS * candidates->likely_us, fastest.cold_us)))
             continue;
         left--;
         ts_space_point(space, candidates[i].index, request->params);
         if (!by_bound)
-            TS_TRY(screen(request, &machine, fastest.cold_us, &found, error));
+            TS_TRY(screen(request, &machine, effort, fastest.cold_us, &found, error));
         fastest.cold_us = fmin(fastest.cold_us, found.cold_us);
         if (found.time_us < fastest.time_us) {
             fastest.time_us = found.time_us;

@@ -30,6 +30,13 @@ START_TEST(agrees_where_dram_matters) {
     assert_agrees("h100", "gemm_pingpong", "M=8192 N=16384 K=2048", true);
 }
 
+/* Clusters fall out of step with each other, which one of them cannot show. */
+START_TEST(agrees_with_large_clusters) {
+    ck_assert_double_eq_tol(cycles_of("h100", "decode_fused", "C=16") /
+                                cycles_of("h100", "decode_fused", "C=16 --exact"),
+                            1, 0.08);
+}
+
 START_TEST(cost_does_not_follow_size) {
     const tilesim_report *huge = run("h100", "gemm_hopper", "M=65536 N=65536 K=65536");
     ck_assert_double_eq(number(huge, "flops"), 2 * pow(65536, 3));
@@ -133,6 +140,7 @@ TESTS("sampling") {
     tcase_add_test(tests, the_longest_cta_is_not_missed);
     tcase_add_loop_test(tests, irregular_addresses_run_in_full, 0, COUNT(rows));
     tcase_add_loop_test(tests, irregular_addresses_are_sampled, 0, COUNT(rows));
+    tcase_add_test(tests, agrees_with_large_clusters);
     tcase_add_test(tests, cost_does_not_follow_size);
     tcase_add_test(tests, a_rare_step_is_not_missed);
     tcase_add_test(tests, endless_work_is_refused);

@@ -82,6 +82,13 @@ START_TEST(a_workload_ends_when_all_its_streams_have) {
         300000);
 }
 
+/* The two kernels cut the partial results differently, and L2 is full. */
+START_TEST(an_early_kernel_finds_what_was_just_written) {
+    const tilesim_report *report = run("h100", "mla_decode", "--exact");
+    ck_assert_str_eq(tilesim_report_text(report, "launches/2/tensors/0/name"), "Partial");
+    ck_assert_double_eq(number(report, "launches/2/tensors/0/dram_read_bytes"), 0);
+}
+
 START_TEST(streams_share_the_power_limit) {
     /* Two SMs' MMAs are within the limit, and four draw twice as much. */
     const char
@@ -102,6 +109,20 @@ START_TEST(the_report_shows_the_overlap) {
     report = run("h100", text_of(graph, "side"), "");
     ck_assert_double_eq_tol(number(report, "launches/2/start_us"),
                             number(report, "launches/1/time_us"), 1e-6);
+}
+
+START_TEST(a_launch_starts_when_it_finds_room) {
+    const tilesim_report *report = run(
+        ROUND, launches("a [with=\"" FULL "\"]; b [stream=s, with=\"idle = 0; mmas = 4\"]"), "");
+    ck_assert_double_eq_tol(number(report, "launches/1/start_us"), 0.1, 1e-9);
+    ck_assert_double_eq(number(report, "launches/1/cycles"), 1024);
+    ck_assert_str_eq(tilesim_report_text(report, "launches/1/bottleneck"), "tensor");
+}
+
+START_TEST(the_bottleneck_is_that_of_most_time) {
+    const char *graph =
+        launches("a [with=\"idle = 900\"]; b [stream=s, with=\"idle = 0; mmas = 4\"]");
+    ck_assert_str_eq(tilesim_report_text(run(ROUND, graph, ""), "bottleneck"), "tensor");
 }
 
 START_TEST(the_trace_shows_every_kernel) {
@@ -142,8 +163,11 @@ START_TEST(grids_that_wait_for_each_others_sms) {
 TESTS("streams") {
     tcase_add_loop_test(tests, rule, 0, COUNT(rules));
     tcase_add_test(tests, a_workload_ends_when_all_its_streams_have);
+    tcase_add_test(tests, an_early_kernel_finds_what_was_just_written);
     tcase_add_test(tests, streams_share_the_power_limit);
     tcase_add_test(tests, the_report_shows_the_overlap);
+    tcase_add_test(tests, a_launch_starts_when_it_finds_room);
+    tcase_add_test(tests, the_bottleneck_is_that_of_most_time);
     tcase_add_test(tests, the_trace_shows_every_kernel);
     tcase_add_test(tests, a_stream_that_waits_for_itself);
     tcase_add_test(tests, grids_that_wait_for_each_others_sms);

@@ -38,6 +38,14 @@ START_TEST(open_parameters_take_the_fastest) {
         5);
 }
 
+/* Latency, which the search's first guess leaves out, decides between these. */
+START_TEST(a_run_takes_the_protocol_that_tune_does) {
+    const char *size = text_of("gpus=8 bytes=%d", 1024 << 4 * _i);
+    ck_assert_double_eq(
+        number(run("a100", "allreduce", size), "time_us"),
+        number(report_of(tilesim_tune, "a100", "allreduce", size), "ranking/0/time_us"));
+}
+
 START_TEST(porting_says_which_wins) {
     tilesim_graph *graph;
     tilesim_report *report;
@@ -156,6 +164,7 @@ TESTS("search") {
     tcase_add_loop_test(tests, pruning_finds_the_same_best, 0, 2);
     tcase_add_test(tests, tune_says_what_it_dropped);
     tcase_add_test(tests, open_parameters_take_the_fastest);
+    tcase_add_loop_test(tests, a_run_takes_the_protocol_that_tune_does, 0, 5);
     tcase_add_loop_test(tests, porting_says_which_wins, 0, 2);
     tcase_add_test(tests, sweep_has_a_row_for_each_point);
     tcase_add_test(tests, choices_can_be_held);

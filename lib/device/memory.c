@@ -56,6 +56,11 @@ static convoy_times book_behind(ts_device *device, ts_unit unit, const ts_transf
     return served;
 }
 
+/* Where only some of a company wait for DRAM, its first SM is one that does not queue there. */
+static inline bool all_wait(const ts_transfer *transfer) {
+    return transfer->waiting_share > 0.99;
+}
+
 /* When the transfer's misses reach L2. */
 static convoy_times fetch(ts_device *device, const ts_transfer *transfer, double latency_ticks,
                           ts_meter *meter) {
@@ -66,12 +71,11 @@ static convoy_times fetch(ts_device *device, const ts_transfer *transfer, double
                                     transfer->missed_bytes * transfer->route->miss_ticks_per_byte,
                                     meter),
                  asked = side_by_side(&transfer->company, device->now);
-    if (transfer->waiting_share < 1) {
-        read.first =
-            asked.first + (ts_ticks)((double)(read.first - asked.first) * transfer->waiting_share);
+    if (!all_wait(transfer))
+        read.first = asked.first;
+    if (transfer->waiting_share < 1)
         read.last =
             asked.last + (ts_ticks)((double)(read.last - asked.last) * transfer->waiting_share);
-    }
     return (convoy_times){read.first + (ts_ticks)latency_ticks,
                           read.last + (ts_ticks)latency_ticks};
 }
@@ -98,9 +102,11 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
         convoy_times filled = fetch(device, transfer, arrival.dram_latency_ticks, meter);
         arrival.filled_at = filled.last;
         /* The slower stages behind DRAM work on the first bytes while it fetches the last.
-         * That holds back the convoy's end, and so spreads it. */
+         * Where all wait, that holds back the convoy's end, and so spreads it. */
         fetching = (ts_ticks)(arrival.dram_latency_ticks * transfer->fetching_share);
-        served = later_of((convoy_times){served.first, served.last + fetching}, filled);
+        served = later_of((convoy_times){served.first + (all_wait(transfer) ? 0 : fetching),
+                                         served.last + fetching},
+                          filled);
     }
     if (transfer->written_back_bytes > 0) {
         convoy_times written =

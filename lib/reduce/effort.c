@@ -28,9 +28,9 @@ const ts_effort ts_screening_effort = {.whole_executions = 300,
                                        .counted = 4};
 
 const ts_effort ts_quick_effort = {.whole_executions = 200,
-                                   .executions = 200,
+                                   .executions = 250,
                                    .least_waves = 3,
-                                   .least_trips = 4,
-                                   .least_trips_per_stage = 2,
+                                   .least_trips = 8,
+                                   .least_trips_per_stage = 3,
                                    .ctas = 144,
                                    .counted = 4};

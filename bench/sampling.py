@@ -14,7 +14,7 @@ import tables
 # Percent: the time's mean, 95th percentile and worst, and the last two for DRAM bytes.
 # Two targets are not met yet, so the gates stand a little above today's figures.
 TARGETS = (1, 3, 8, 10, math.inf)
-GATES = (1.2, 5, 18, 10, math.inf)
+GATES = (1.2, 4.5, 10, 10, math.inf)
 # Where L2 serves nearly everything, a few DRAM bytes more would count as a large error.
 LEAST_DRAM_SHARE = 0.01
 LISTED = 5

@@ -26,6 +26,7 @@ class Outcome(NamedTuple):
     arguments: list[str]
     sampled: bool
     time_percent: float
+    quick_percent: float
     dram_percent: float
     little_dram: bool
     same_flops: bool
@@ -86,12 +87,14 @@ def compare(program: str, case: Case) -> Outcome:
         for run in runs
     ]
     assert chosen[0] == chosen[1], f"--exact chooses other parameters: {' '.join(case[1])}"
+    quick = tables.report(program, *case[1], "--quick")
     dram = [run["dram_read_bytes"] + run["dram_write_bytes"] for run in runs]
     least = LEAST_DRAM_SHARE * (exact["l2_read_bytes"] + exact["l2_write_bytes"])
     return Outcome(
         *case,
         sampled=fast["skipped_share"] > 0,
         time_percent=100 * (fast["time_us"] / exact["time_us"] - 1),
+        quick_percent=100 * (quick["time_us"] / exact["time_us"] - 1),
         dram_percent=100 * (dram[0] - dram[1]) / max(dram[1], least, 1),
         little_dram=dram[1] < least,
         same_flops=fast["flops"] == exact["flops"],
@@ -126,8 +129,10 @@ def score(program: str, group: str, cases: list[Case]) -> bool:
     within = show_errors("All", outcomes)
     for name, limits in (("Target", TARGETS), ("Gate", GATES)):
         print(f"| {name} | | some |", *(f"{limit} |" for limit in limits[:-1]), "|")
-    print()
     sampled = [each for each in outcomes if each.sampled]
+    if quick := [abs(each.quick_percent) for each in sampled]:
+        print(f"| `--quick` | | | {fmean(quick):.2f} | {p95(quick):.2f} | {max(quick):.2f} | | |")
+    print()
     print(
         f"In {sum(each.little_dram for each in sampled)} sampled runs, DRAM moves under "
         f"{LEAST_DRAM_SHARE:.0%} of L2's bytes, and its error is measured against that share."

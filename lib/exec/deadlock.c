@@ -86,7 +86,8 @@ static tilesim_status report_grids(ts_grid *grids, int count, tilesim_error **er
     const ts_grid *holder = grids;
     while (holder < grids + count - 1 && !holder->busy_slots)
         holder++;
-    for (const ts_grid *grid = holder; grid;) {
+    const ts_grid *grid = holder;
+    do {
         const char *how;
         const ts_grid *other = awaited_by(grids, grid, &how);
         if (other)
@@ -96,7 +97,7 @@ static tilesim_status report_grids(ts_grid *grids, int count, tilesim_error **er
             ts_printf(&waits, "\n  '%s' finds no SM with room for its CTAs",
                       grid->submission->name);
         grid = other;
-    }
+    } while (grid);
     tilesim_status status = TS_BAD(holder->submission->where,
                                    "deadlock: these grids wait for each other's SMs; remove "
                                    "`early` from '%s', or give it fewer CTAs%s",

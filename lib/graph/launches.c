@@ -9,7 +9,7 @@ typedef struct {
     const ts_call *call;
     ts_scope *scope;
     ts_streams streams;
-    bool early;
+    bool *has_launched; /* per stream */
 } walk;
 
 tilesim_status ts_call_make(ts_arena *arena, const tilesim_graph *graph,
@@ -81,32 +81,48 @@ static const char *path_to(ts_arena *arena, const char *outer, const char *name)
     return path;
 }
 
+static bool overlaps(const walk *state) {
+    return state->call->is_concurrent || state->streams.count > 1;
+}
+
+static tilesim_status count_launch(const walk *state, ts_where where, tilesim_error **error) {
+    if (++state->launcher->launches <= TS_MAX_LAUNCHES)
+        return TILESIM_OK;
+    return TS_BAD(where, "over the limit of %d launches that %s; use a shorter loop",
+                  TS_MAX_LAUNCHES, overlaps(state) ? "are on several streams" : "differ");
+}
+
+/* A launch that does not run still passes on what it would have waited for. */
+static tilesim_status skip(walk *state, int node, tilesim_error **error) {
+    ts_predecessors after;
+    TS_TRY(ts_streams_before(&state->streams, node, &after, error));
+    ts_streams_after(&state->streams, node, after);
+    return TILESIM_OK;
+}
+
 static tilesim_status launch(walk *state, const ts_node_syntax *node, uint64_t instance,
                              double times, tilesim_error **error) {
     ts_launcher *launcher = state->launcher;
     bool runs = true;
     state->scope->loop = node->loop;
     TS_TRY(ts_scope_flag(state->scope, node->when, "when", &runs, error));
-    if (++launcher->launches > TS_MAX_LAUNCHES)
-        return TS_BAD(node->where, "over the limit of %d launches that differ; use a shorter loop",
-                      TS_MAX_LAUNCHES);
+    TS_TRY(count_launch(state, node->where, error));
     int index = (int)(node - state->call->graph->nodes);
+    if (!runs)
+        return skip(state, index, error);
     ts_predecessors after;
     TS_TRY(ts_streams_before(&state->streams, index, &after, error));
-    if (!runs) {
-        ts_streams_after(&state->streams, index, after);
-        return TILESIM_OK;
-    }
     ts_call callee;
     TS_TRY(ts_call_make(launcher->arena, node->extras->callee, NULL, &callee, error));
     callee.instance = ts_mix_string(instance, node->name);
     callee.times = times;
     TS_TRY(ts_scope_flag(state->scope, node->extras->early, "early", &callee.early, error));
-    callee.early |= state->early;
-    state->early = false;
+    bool *has_launched = &state->has_launched[state->streams.stream_of[index]];
+    callee.early |= state->call->early && !*has_launched;
+    *has_launched = true;
     callee.where = node->where;
     callee.after = after;
-    callee.is_concurrent = state->call->is_concurrent || state->streams.count > 1;
+    callee.is_concurrent = overlaps(state);
     callee.stream = node->extras->stream ? node->extras->stream : state->call->stream;
     callee.operation = state->call->operation;
     TS_NEED(callee.name = path_to(launcher->arena, state->call->name, node->name));
@@ -134,10 +150,11 @@ static tilesim_status walk_loop(walk *state, int loop, int from, int to, uint64_
     TS_TRY(ts_scope_integer(scope, graph->symbols[variable].value, "a loop's bound", INT64_MIN,
                             INT64_C(1) << 40, &trips, error));
     /* If the iterations are alike, the second already finds L2 as every later one does. */
-    bool overlaps = state->call->is_concurrent || state->streams.count > 1;
-    int64_t distinct = state->launcher->exact || overlaps || iterations_differ(graph, loop)
+    int64_t distinct = state->launcher->exact || overlaps(state) || iterations_differ(graph, loop)
                            ? trips
                            : TS_MIN(trips, 2);
+    for (int at = from; at < to && trips <= 0; at++)
+        TS_TRY(skip(state, state->streams.order[at], error));
     for (int64_t i = 0; i < distinct; i++) {
         for (int s = 0; s < graph->symbol_count; s++)
             if (is_within(graph, graph->symbols[s].loop, loop)) {
@@ -145,10 +162,7 @@ static tilesim_status walk_loop(walk *state, int loop, int from, int to, uint64_
                 scope->resolving[s] = false;
             }
         TS_TRY(ts_code_integer(state->launcher->arena, i, &scope->values[variable], error));
-        if (++state->launcher->launches > TS_MAX_LAUNCHES)
-            return TS_BAD(graph->loops[loop].where,
-                          "over the limit of %d launches that differ; use a shorter loop",
-                          TS_MAX_LAUNCHES);
+        TS_TRY(count_launch(state, graph->loops[loop].where, error));
         state->streams.passes[loop]++;
         double share = i + 1 == distinct ? (double)(trips - i) : 1;
         TS_TRY(
@@ -180,7 +194,7 @@ static tilesim_status walk_range(walk *state, int loop, int from, int to, uint64
 tilesim_status ts_walk_launches(ts_launcher *launcher, ts_call *call, ts_scope *scope,
                                 tilesim_error **error) {
     const tilesim_graph *graph = call->graph;
-    walk state = {.launcher = launcher, .call = call, .scope = scope, .early = call->early};
+    walk state = {.launcher = launcher, .call = call, .scope = scope};
     TS_TRY(ts_scope_init(scope, launcher->arena, graph, launcher->arch, call->params, error));
     TS_TRY(ts_scope_check_requirements(scope, error));
     for (int i = 0; i < graph->symbol_count && !graph->symbols[i].loop; i++) {
@@ -191,6 +205,7 @@ tilesim_status ts_walk_launches(ts_launcher *launcher, ts_call *call, ts_scope *
         TS_TRY(ts_scope_symbol(scope, i, &value, error));
     }
     TS_TRY(ts_streams_init(&state.streams, launcher->arena, scope, call->after, error));
+    TS_NEW(launcher->arena, state.has_launched, state.streams.count + 1);
     TS_TRY(walk_range(&state, 0, 0, graph->node_count, call->instance, call->times, error));
     ts_usage_merge(&launcher->usage, &scope->usage);
     return ts_streams_join(&state.streams, &call->after, error);

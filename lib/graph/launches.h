@@ -27,7 +27,7 @@ typedef struct {
     const char *stream;     /* "" unless one of them names it */
     uint64_t instance;      /* tells apart this use from others of the same path */
     double times;           /* how many such uses it stands for */
-    bool early;             /* its first kernel may start under the one before */
+    bool early;             /* the first kernel of each stream may start under the one before */
     bool is_concurrent;     /* launches on other streams may run beside it */
     /* What its first kernels wait for. Launching it leaves its last kernels here. */
     ts_predecessors after;

@@ -50,11 +50,11 @@ static tilesim_status report_cycle(const tilesim_graph *graph, const int *before
         first++;
     for (int i = 0; i < graph->node_count; i++)
         first = awaited_by(graph, before, unmet, first, &by_edge);
-    ts_text waits = {0};
+    ts_text chain = {0};
     int node = first;
     do {
         int next = awaited_by(graph, before, unmet, node, &by_edge);
-        ts_printf(&waits, "\n  '%s' (line %d) %s '%s' (line %d)", graph->nodes[node].name,
+        ts_printf(&chain, "\n  '%s' (line %d) %s '%s' (line %d)", graph->nodes[node].name,
                   graph->nodes[node].where.line, by_edge ? "waits for" : "is queued behind",
                   graph->nodes[next].name, graph->nodes[next].where.line);
         stuck = by_edge ? stuck : node;
@@ -63,39 +63,93 @@ static tilesim_status report_cycle(const tilesim_graph *graph, const int *before
     tilesim_status status =
         stuck < 0
             ? TS_BAD(graph->edges->where, "dependency cycle among the launches; remove an edge%s",
-                     ts_text_string(&waits))
+                     ts_text_string(&chain))
             : TS_BAD(graph->nodes[stuck].where,
                      "deadlock: the stream %s waits for itself, since it runs its launches in "
                      "file order; reorder them, move one to another stream, or remove an edge%s",
-                     stream_name(graph, stuck), ts_text_string(&waits));
-    ts_text_release(&waits);
+                     stream_name(graph, stuck), ts_text_string(&chain));
+    ts_text_release(&chain);
     return status;
 }
 
-/* File order, except that each launch follows its tails. A named stream keeps to file order. */
+/* What each node, and each loop as a whole, still waits for. */
+typedef struct {
+    const tilesim_graph *graph;
+    int *unmet;         /* per node; -1 once it is placed */
+    int *unmet_outside; /* per loop: waits of its nodes for nodes outside it */
+    int *unplaced;      /* per loop */
+} waits;
+
+static void count_wait(const waits *left, int tail, int head, int change) {
+    const tilesim_graph *graph = left->graph;
+    int common = ts_graph_common_loop(graph, graph->nodes[tail].loop, graph->nodes[head].loop);
+    left->unmet[head] += change;
+    for (int loop = graph->nodes[head].loop; loop != common; loop = graph->loops[loop].parent)
+        left->unmet_outside[loop] += change;
+}
+
+/* Whether the node can go next within the loop `open`, and every loop that it begins can follow. */
+static bool keeps_loops_whole(const waits *left, int node, int open) {
+    int loop = left->graph->nodes[node].loop;
+    while (loop && loop != open && !left->unmet_outside[loop])
+        loop = left->graph->loops[loop].parent;
+    return loop == open;
+}
+
+static tilesim_status pick_next(const ts_streams *streams, const waits *left, const int *before,
+                                int open, int *next, tilesim_error **error) {
+    const tilesim_graph *graph = streams->graph;
+    int first_free = -1;
+    for (*next = 0; *next < graph->node_count; ++*next) {
+        if (left->unmet[*next])
+            continue;
+        if (keeps_loops_whole(left, *next, open))
+            return TILESIM_OK;
+        first_free = first_free < 0 ? *next : first_free;
+    }
+    if ((*next = first_free) < 0)
+        return report_cycle(graph, before, left->unmet, error);
+    /* On one stream a loop can run in two parts, since only the sum of their times matters. */
+    if (streams->count == 1)
+        return TILESIM_OK;
+    return TS_BAD(graph->nodes[*next].where,
+                  "the loop around '%s' waits for a launch outside it, which waits for the loop; "
+                  "move that launch into the loop, or split the loop in two",
+                  graph->nodes[*next].name);
+}
+
+/* File order, except that each launch follows its tails, and a loop those of all its launches. A
+ * named stream keeps to file order. */
 static tilesim_status order_launches(ts_streams *streams, const int *before,
                                      tilesim_error **error) {
     const tilesim_graph *graph = streams->graph;
     const ts_edge_syntax *edges_end = TS_END(graph->edges, graph->edge_count);
-    int *unmet;
-    TS_NEW(streams->arena, unmet, graph->node_count);
+    waits left = {.graph = graph};
+    TS_NEW(streams->arena, left.unmet, graph->node_count);
+    TS_NEW(streams->arena, left.unmet_outside, graph->loop_count);
+    TS_NEW(streams->arena, left.unplaced, graph->loop_count);
     TS_NEW(streams->arena, streams->order, graph->node_count);
-    for (int node = 0; node < graph->node_count; node++)
-        unmet[node] = before[node] >= 0;
+    for (int node = 0; node < graph->node_count; node++) {
+        if (before[node] >= 0)
+            count_wait(&left, before[node], node, 1);
+        for (int loop = graph->nodes[node].loop; loop; loop = graph->loops[loop].parent)
+            left.unplaced[loop]++;
+    }
     for (const ts_edge_syntax *edge = graph->edges; edge < edges_end; edge++)
-        unmet[edge->head] += !edge->distance;
-    for (int placed = 0; placed < graph->node_count; placed++) {
-        int next = 0;
-        while (next < graph->node_count && unmet[next])
-            next++;
-        if (next == graph->node_count)
-            return report_cycle(graph, before, unmet, error);
+        count_wait(&left, edge->tail, edge->head, !edge->distance);
+    for (int placed = 0, open = 0, next; placed < graph->node_count; placed++) {
+        TS_TRY(pick_next(streams, &left, before, open, &next, error));
         streams->order[placed] = next;
-        unmet[next] = -1;
+        left.unmet[next] = -1;
+        open = 0;
+        for (int loop = graph->nodes[next].loop; loop; loop = graph->loops[loop].parent)
+            open = --left.unplaced[loop] && !open ? loop : open;
         for (int node = next + 1; node < graph->node_count; node++)
-            unmet[node] -= before[node] == next;
+            if (before[node] == next)
+                count_wait(&left, next, node, -1);
         for (const ts_edge_syntax *edge = graph->edges; edge < edges_end; edge++)
-            unmet[edge->head] -= edge->tail == next && !edge->distance;
+            if (edge->tail == next && !edge->distance)
+                count_wait(&left, next, edge->head, -1);
     }
     return TILESIM_OK;
 }
@@ -112,6 +166,11 @@ static tilesim_status find_crossings(ts_streams *streams, ts_scope *scope, tiles
         scope->loop = 0;
         TS_TRY(ts_scope_integer(scope, edge->distance, "distance", 1, TS_MAX_DISTANCE,
                                 &added.distance, error));
+        if (added.distance && !added.loop)
+            return TS_BAD(edge->where,
+                          "the edge from '%s' to '%s' has a distance, and no loop is around both; "
+                          "put them in one, or remove the distance",
+                          graph->nodes[edge->tail].name, graph->nodes[edge->head].name);
         TS_NEW(streams->arena, added.ring, added.distance + 1);
         TS_PUSH(streams->arena, streams->crossings, streams->crossing_count, added);
     }

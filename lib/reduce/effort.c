@@ -9,6 +9,7 @@ const ts_effort ts_usual_effort = {.whole_executions = 6000,
                                    .least_trips = 16,
                                    .least_trips_per_stage = 3,
                                    .ctas = 2400,
+                                   .doubted_ctas = 1000000,
                                    .counted = 32};
 
 const ts_effort ts_warming_effort = {.whole_executions = 2000,
@@ -17,6 +18,7 @@ const ts_effort ts_warming_effort = {.whole_executions = 2000,
                                      .least_trips = 16,
                                      .least_trips_per_stage = 3,
                                      .ctas = 1200,
+                                     .doubted_ctas = 10000,
                                      .counted = 32};
 
 const ts_effort ts_screening_effort = {.whole_executions = 300,
@@ -33,4 +35,5 @@ const ts_effort ts_quick_effort = {.whole_executions = 200,
                                    .least_trips = 8,
                                    .least_trips_per_stage = 3,
                                    .ctas = 144,
+                                   .doubted_ctas = 2000,
                                    .counted = 4};

@@ -11,8 +11,9 @@ typedef struct {
     double contended_executions;
     int64_t least_waves;
     int64_t least_trips, least_trips_per_stage; /* of a loop, and for each stage of its pipeline */
-    int64_t ctas;   /* whose accesses and lengths are looked at one by one */
-    double counted; /* places at which irregular work is counted */
+    int64_t ctas;         /* whose accesses and lengths are looked at one by one */
+    int64_t doubted_ctas; /* the same, where the first say too little of the rest */
+    double counted;       /* places at which irregular work is counted */
 } ts_effort;
 
 extern const ts_effort ts_usual_effort;

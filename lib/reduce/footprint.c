@@ -14,11 +14,13 @@ enum { SWEEP_STEPS = 48 };
 /* Rounds cut across the tiles that CTAs share, so a rate this near to one pass is one pass. */
 #define LEAST_OF_ONE_PASS 0.6
 #define MOST_OF_ONE_PASS 1.6
+/* Of L2's size. */
+#define NEGLIGIBLE_SHARE 0.05
 
 /* A tensor, or the bytes of one node that names none. */
 typedef struct {
     const ts_node *reader, *writer;
-    double bytes;
+    double bytes, asked_bytes;
     double rate_bytes; /* that it would bring in over the whole kernel, if L2 kept none for long */
     double brought_bytes; /* that it does */
     double seen_bytes;    /* brought in by the rounds that were followed */
@@ -82,12 +84,16 @@ static void expect(inference *state, const ts_traffic *traffic, int index) {
         own->bytes = asked;
     own->is_resident =
         (own->is_resident || !own->rate_bytes) && (has_settled || !expected->brought);
+    own->asked_bytes += asked;
     own->rate_bytes += expected->brought;
     own->seen_bytes += seen->brought;
     own->dirty_share += expected->dirtied;
 }
 
-static void settle(inference *state) {
+/* Returns false if some tensor has shown no reuse yet, and is not gone through in whole passes.
+ * Only following the kernel can tell whether it is read again. */
+static bool settle(inference *state) {
+    bool is_sure = true;
     for (stream *each = state->streams; each < state->streams + state->count; each++) {
         double passes = each->rate_bytes > 0 ? each->rate_bytes / each->bytes : 0;
         bool missed_again = each->seen_bytes > 1.02 * each->bytes;
@@ -100,7 +106,12 @@ static void settle(inference *state) {
                                                                : each->rate_bytes;
         each->dirty_share =
             each->rate_bytes > 0 ? fmin(each->dirty_share / each->rate_bytes, 1) : 0;
+        bool is_shared = each->asked_bytes > 1.5 * each->rate_bytes;
+        is_sure &= is_shared || each->is_resident || missed_again ||
+                   each->rate_bytes < NEGLIGIBLE_SHARE * state->capacity_bytes ||
+                   fabs(passes - fmax(round(passes), 1)) < 0.1;
     }
+    return is_sure;
 }
 
 static void sweep_range(ts_cache *cache, stream *each, int view, int64_t first, int64_t end) {
@@ -242,7 +253,7 @@ tilesim_status ts_infer_traffic(ts_arena *arena, const ts_traffic_problem *probl
     for (int i = 0; i < kernel->node_count; i++)
         if (uses_l2(&kernel->nodes[i]))
             expect(&state, traffic, i);
-    settle(&state);
+    traffic->is_doubtful = !settle(&state);
     double dirty_bytes;
     TS_TRY(sweep(arena, &state, &traffic->cached, &dirty_bytes, error));
     total_up(&state, dirty_bytes, traffic);

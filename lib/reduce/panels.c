@@ -1,8 +1,9 @@
 #include "reduce/panels.h"
 
 #include "graph/work.h"
+#include <string.h>
 
-enum { PROBES = 3, PROBED_ITERATIONS = 4, MOST_BLOCKS_PER_PANEL = 48 };
+enum { PROBES = 3, PROBED_ITERATIONS = 4, MOST_BLOCKS_PER_PANEL = 48, MOST_COMPARED = 1000 };
 
 /* An iteration of a loop: one of these, or from 1 on one of a scattered series. */
 enum { LAST = -1, FIRST = 0 };
@@ -91,6 +92,16 @@ static bool makes_a_box(ts_tasks *tasks, const ts_mover *mover, const ts_panel *
             box_bytes * (double)tasks->wave * tasks->kernel->cluster_ctas <= capacity_bytes / 4);
 }
 
+static bool is_at_offset(const ts_panels *panels, const ts_mover *mover) {
+    const ts_access *access = mover->node->access;
+    for (const ts_mover *other = panels->movers; other < mover && access->tensor >= 0; other++)
+        if (other->node->access->tensor == access->tensor && other->probed.bytes &&
+            memcmp(other->probed.box.start, mover->probed.box.start,
+                   (size_t)access->rank * sizeof(int64_t)) != 0)
+            return true;
+    return false;
+}
+
 static void probe(ts_panels *panels, int64_t task, double capacity_bytes) {
     ts_tasks *tasks = panels->tasks;
     if (!ts_task_enter(tasks, task, 0))
@@ -99,8 +110,10 @@ static void probe(ts_panels *panels, int64_t task, double capacity_bytes) {
         ts_panel panel = {0};
         if (ts_moves_in(tasks, mover, task))
             ts_panel_measure(tasks, mover, &panel);
+        mover->probed = panel;
         if (!panel.bytes)
             continue;
+        panels->has_offset |= panels->count <= MOST_COMPARED && is_at_offset(panels, mover);
         mover->is_scattered |= !makes_a_box(tasks, mover, &panel, capacity_bytes);
         mover->probed_bytes += panel.bytes;
         panels->wave_bytes +=

@@ -24,6 +24,7 @@ typedef struct {
     int64_t
         widest[TS_MAX_RANK]; /* of the boxes that were probed, or of a tile if it is scattered */
     double probed_bytes;
+    ts_panel probed; /* the latest */
 } ts_mover;
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     ts_mover *movers;
     int count;
     bool has_scattered;
+    bool has_offset;   /* two nodes of a task take different parts of one tensor */
     double wave_bytes; /* about what one wave asks for */
 } ts_panels;
 

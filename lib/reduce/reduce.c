@@ -129,7 +129,7 @@ static tilesim_status find_traffic(ts_arena *arena, const ts_traffic_problem *pr
                         (size_t)(traffic->round_count + 1) * round_bytes))
             return TILESIM_OK;
     }
-    TS_TRY(ts_find_traffic(arena, problem, panels, sampling->effort->ctas, traffic, error));
+    TS_TRY(ts_find_traffic(arena, problem, panels, sampling->effort, traffic, error));
     ts_memo_put(sampling->memo, key, traffic, sizeof *traffic);
     ts_memo_put(sampling->memo, key + 1, traffic->totals,
                 (size_t)(traffic->round_count + 1) * round_bytes);

@@ -7,7 +7,10 @@
 #include "reduce/schedule.h"
 #include <math.h>
 
-enum { PROBES = 96, FINEST_STEP = 1 << 20 };
+enum { PROBES = 96, MOST_PROBES_PER_LISTED = 16, FINEST_STEP = 1 << 20 };
+
+/* A mean length is known once twice as many probes move it by less than this share, twice. */
+#define SETTLED_SHARE 0.005
 
 double ts_node_load_ticks(const ts_machine *machine, const ts_kernel *kernel, const ts_cost *costs,
                           int index, double *busy_ticks) {
@@ -105,10 +108,24 @@ static tilesim_status deal(ts_arena *arena, const ts_tasks *tasks, double unlist
     return TILESIM_OK;
 }
 
+/* Of the `count` tasks after the first wave. `sum` is over the first PROBES of the series. */
+static double mean_task_ticks(const ts_machine *machine, ts_tasks *tasks, const double *trip_ticks,
+                              int64_t count, double sum, int64_t most_probes) {
+    int64_t probes = PROBES;
+    for (int settled = 0; settled < 2 && probes < most_probes;) {
+        double before = sum / (double)probes;
+        for (int64_t end = 2 * probes; probes < end;)
+            sum +=
+                task_ticks(machine, tasks, trip_ticks, tasks->wave + ts_scattered(++probes, count));
+        settled = fabs(sum / (double)probes - before) < SETTLED_SHARE * before ? settled + 1 : 0;
+    }
+    return sum / (double)probes;
+}
+
 tilesim_status ts_make_timetable(ts_arena *arena, const ts_machine *machine, const ts_cost *costs,
                                  ts_tasks *tasks, int64_t listed, ts_timetable *timetable,
                                  tilesim_error **error) {
-    double *trip_ticks, unlisted_length = 0;
+    double *trip_ticks, probed_ticks = 0, unlisted_length = 0;
     TS_TRY(time_loops(arena, machine, costs, tasks, &trip_ticks, error));
     int64_t wave = tasks->wave, kept = TS_MAX(listed, 3 * wave),
             unlisted = tasks->count > kept + kept / 2 ? (tasks->count - kept) / wave * wave : 0;
@@ -120,12 +137,16 @@ tilesim_status ts_make_timetable(ts_arena *arena, const ts_machine *machine, con
             double length = task_ticks(machine, tasks, trip_ticks, probe);
             timetable->bookings[timetable->count++] =
                 (ts_booking){.task = probe, .slot = -1, .length = length};
-            unlisted_length += timetable->unlisted_tasks * length;
+            probed_ticks += length;
         }
         task += task == wave ? unlisted : 0;
         timetable->bookings[timetable->count++] =
             (ts_booking){.task = task, .length = task_ticks(machine, tasks, trip_ticks, task)};
     }
+    if (unlisted)
+        unlisted_length = (double)unlisted / (double)wave *
+                          mean_task_ticks(machine, tasks, trip_ticks, unlisted, probed_ticks,
+                                          MOST_PROBES_PER_LISTED * listed);
     TS_TRY(ts_fault_report(&tasks->fault, error));
     return deal(arena, tasks, unlisted_length, timetable, error);
 }

@@ -9,7 +9,7 @@
 
 enum {
     MOST_SLICES = 8,
-    MOST_ROUNDS = 64,
+    MOST_ROUNDS = 64, /* that are told apart */
     LEAST_STREAMED = 256,
     LEAST_WALKED = 16,
     WALKED_PER_CTA = 64,
@@ -341,18 +341,19 @@ static bool only_streams(const ts_kernel *kernel, const ts_flow *flows) {
     return streams;
 }
 
-tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *problem,
-                               ts_panels *panels, int64_t ctas, ts_traffic *traffic,
-                               tilesim_error **error) {
+static tilesim_status follow(ts_arena *arena, const ts_traffic_problem *problem, ts_panels *panels,
+                             int64_t ctas, bool to_the_end, ts_traffic *traffic,
+                             tilesim_error **error) {
     const ts_kernel *kernel = problem->kernel;
     ts_tasks *tasks = panels->tasks;
     int size = kernel->cluster_ctas;
     /* A kernel that is only a little too long is worth following to its end. */
     int64_t followed = TS_MAX(ctas / size, 2);
-    followed = tasks->count <= followed + followed / 2 ? tasks->count : followed;
+    followed = to_the_end || tasks->count <= followed + followed / 2 ? tasks->count : followed;
     int64_t round = TS_MIN(tasks->wave, followed == tasks->count ? followed : followed / 2);
-    int64_t rounds =
-        TS_MIN(followed == tasks->count ? ts_cdiv(followed, round) : followed / round, MOST_ROUNDS);
+    int64_t rounds = followed == tasks->count ? ts_cdiv(followed, round)
+                                              : TS_MIN(followed / round, MOST_ROUNDS),
+            merged = ts_cdiv(rounds, MOST_ROUNDS);
     pass state = {
         .problem = problem,
         .kernel = kernel,
@@ -362,19 +363,20 @@ tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *proble
                 ? count_walked(tasks, TS_MAX(WALKED_PER_CTA * ctas / (round * size), LEAST_WALKED))
                 : 0};
     TS_TRY(open_pass(arena, &state, round * size, rounds * round * size, error));
-    *traffic =
-        (ts_traffic){.node_count = kernel->node_count, .round_tasks = round, .tasks = tasks->count};
-    TS_NEW(arena, traffic->totals, (rounds + 2) * kernel->node_count);
+    *traffic = (ts_traffic){
+        .node_count = kernel->node_count, .round_tasks = round * merged, .tasks = tasks->count};
+    TS_NEW(arena, traffic->totals, (rounds / merged + 3) * kernel->node_count);
     int64_t first = 0;
     for (int64_t walked = 0;
-         traffic->round_count < rounds && !state.stopped_short && walked <= WALKED_PER_CTA * ctas;
-         walked += state.walked * round * size) {
+         first < rounds * round && !state.stopped_short && walked <= WALKED_PER_CTA * ctas;) {
         ts_flow *flows = ts_round_flows(traffic, traffic->round_count++);
-        run_round(&state, first, TS_MIN(first + round, tasks->count), flows);
-        first += round;
+        for (int64_t i = 0; i < merged && first < tasks->count; i++, first += round) {
+            run_round(&state, first, TS_MIN(first + round, tasks->count), flows);
+            walked += state.walked * round * size;
+        }
         for (int i = 0; i < kernel->node_count; i++)
             ts_flow_add(&traffic->totals[i], &flows[i], 1);
-        if (first >= LEAST_STREAMED && traffic->round_count > 1 &&
+        if (!to_the_end && first >= LEAST_STREAMED && traffic->round_count > 1 &&
             first + 2 * round < tasks->count && only_streams(kernel, flows))
             break;
     }
@@ -385,6 +387,18 @@ tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *proble
     }
     match_count(problem, traffic);
     return ts_cache_summarise(&state.cache, arena, &traffic->cached, error);
+}
+
+tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *problem,
+                               ts_panels *panels, const ts_effort *effort, ts_traffic *traffic,
+                               tilesim_error **error) {
+    int64_t ctas = effort->ctas;
+    bool can_follow = !panels->has_scattered &&
+                      panels->tasks->count <= effort->doubted_ctas / problem->kernel->cluster_ctas;
+    TS_TRY(follow(arena, problem, panels, ctas, can_follow && panels->has_offset, traffic, error));
+    return can_follow && traffic->is_doubtful
+               ? follow(arena, problem, panels, ctas, true, traffic, error)
+               : TILESIM_OK;
 }
 
 void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end, ts_rates *rates) {

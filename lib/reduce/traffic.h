@@ -5,6 +5,7 @@
 #include "exec/script.h"
 #include "graph/work.h"
 #include "model/cache.h"
+#include "reduce/effort.h"
 #include "reduce/panels.h"
 
 /* One node's bytes over some tasks. */
@@ -20,6 +21,7 @@ typedef struct {
     int64_t round_tasks, tasks; /* in each round but the last, and in all */
     ts_flow *totals;            /* per node, and then the same for each round */
     ts_contents cached;         /* what the kernel leaves of its own */
+    bool is_doubtful;           /* it is inferred, of a tensor that is not gone through evenly */
 } ts_traffic;
 
 /* A kernel and the L2 that it finds. */
@@ -32,9 +34,9 @@ typedef struct {
     bool work_is_exact;
 } ts_traffic_problem;
 
-/* Follows about `ctas` CTAs, and infers the rest. */
+/* Follows the first CTAs and infers the rest, or where that is doubtful follows them all. */
 tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *problem,
-                               ts_panels *panels, int64_t ctas, ts_traffic *traffic,
+                               ts_panels *panels, const ts_effort *effort, ts_traffic *traffic,
                                tilesim_error **error);
 /* Sets each node's rates to their means over the tasks from `first` up to `end`. */
 void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end, ts_rates *rates);

@@ -1,6 +1,8 @@
 /* From a request to its list of kernels, with every choice made and every wait resolved. */
 #include "run/pass.h"
 
+#include <math.h>
+
 typedef struct {
     ts_launcher launcher; /* first, so that its callback can find the rest */
     const ts_request *request;
@@ -115,6 +117,15 @@ static tilesim_status launch_workload(ts_launcher *launcher, ts_call *call, tile
                          error);
 }
 
+/* Early launches run together with the kernel before unless something is sampled or folded. */
+static bool runs_in_full(const ts_request *request, const ts_pass *pass) {
+    double executions = 0;
+    for (int i = 0; i < pass->launch_count; i++)
+        executions +=
+            pass->launches[i].times > 1 ? INFINITY : ts_most_executions(pass->launches[i].kernel);
+    return request->exact || executions <= ts_effort_of(request)->whole_executions;
+}
+
 tilesim_status ts_bind_launches(ts_arena *arena, const ts_request *request, ts_chooser *choose,
                                 ts_pass *pass, tilesim_error **error) {
     binder state = {.launcher = {.arena = arena,
@@ -135,5 +146,5 @@ tilesim_status ts_bind_launches(ts_arena *arena, const ts_request *request, ts_c
         pass->overlaps |= pass->launches[i].batch_count > 1;
     /* No measured table has kernels side by side. */
     pass->validated &= !pass->overlaps;
-    return request->exact ? ts_find_batches(arena, pass, true, error) : TILESIM_OK;
+    return runs_in_full(request, pass) ? ts_find_batches(arena, pass, true, error) : TILESIM_OK;
 }

@@ -78,6 +78,30 @@ START_TEST(the_longest_cta_is_not_missed) {
     assert_agrees("h100", graph, "", true);
 }
 
+/* What the first CTAs do not show: a tensor that is read again far behind, or only used in part. */
+static const char *const late_reuses[] = {
+    "a [op=load, reads=\"X[i, 0]\"]; b [op=load, reads=\"X[max(i - 3000, 0), 0]\"]",
+    "a [op=load, reads=\"X[i + 5000, 0]\"]; b [op=load, reads=\"X[i, 0]\"]",
+    "a [op=store, writes=\"X[i, 0]\"]; b [op=load, reads=\"X[max(i - 3500, 0), 0]\"]",
+    "a [op=load, reads=\"X[i < 10000 ? i : i % 100, 0]\"]"};
+
+START_TEST(late_reuse_is_followed) {
+    assert_agrees(
+        "h100",
+        text_of("digraph { grid=\"i < 20000\"; warps=\"all = 8\"; global=\"X: bf16[30000, "
+                "4096]\"; node [tile=4096]; %s }",
+                late_reuses[_i]),
+        "", true);
+}
+
+START_TEST(few_active_ctas_are_counted) {
+    assert_agrees("h100",
+                  "digraph { grid=\"i < 200; j < 200\"; active=\"j <= i && (i + j) % 7 == 0\";"
+                  "shared_bytes=100000; subgraph { for=\"k < 1 + hash(i, j) % 20\";"
+                  "v [op=vector, tile=8192, ops=\"fma = 8\"] } }",
+                  "", true);
+}
+
 /* Addresses that make no panel: scattered, wrapping round, and gone through again and again. */
 static const char *const rows[] = {"hash(i, k) % 100000", "(i * 37 + k) % 200",
                                    "(i * 8 + k % 8) * 3", "i * 200 + (k * 161) % 200"};
@@ -137,6 +161,8 @@ TESTS("sampling") {
     tcase_add_test(tests, agrees_where_dram_matters);
     tcase_add_loop_test(tests, agrees_with_exact, 0, COUNT(cases));
     tcase_add_loop_test(tests, quick_takes_the_smallest_sample, 0, COUNT(cases));
+    tcase_add_loop_test(tests, late_reuse_is_followed, 0, COUNT(late_reuses));
+    tcase_add_test(tests, few_active_ctas_are_counted);
     tcase_add_test(tests, the_longest_cta_is_not_missed);
     tcase_add_loop_test(tests, irregular_addresses_run_in_full, 0, COUNT(rows));
     tcase_add_loop_test(tests, irregular_addresses_are_sampled, 0, COUNT(rows));

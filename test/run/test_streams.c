@@ -36,6 +36,11 @@ static const struct {
     /* Two stages of a pipeline, and the same with one buffer between them. */
     {"subgraph { for=\"i < 5\"; a; b [stream=s]; a -> b }", "", 600},
     {"subgraph { for=\"i < 5\"; a; b [stream=s]; a -> b; b -> a [distance=1] }", "", 1000},
+    /* A loop waits as a whole for what follows it in the file, and an empty one passes waits on. */
+    {"subgraph { for=\"i < 5\"; a; b [stream=s]; a -> b; b -> a [distance=1] } c [stream=t]; c -> "
+     "b",
+     "", 1000},
+    {"a; subgraph { for=\"i < 0\"; b [stream=s] } c [stream=t]; a -> b -> c", "", 200},
     /* They share an SM while it has room, and else the later waits. */
     {"a [with=\"ctas = 4\"]; b [stream=s, with=\"ctas = 4\"]", "", 100},
     {"a [with=\"" FULL "\"]; b [stream=s]", "", 200},
@@ -57,7 +62,8 @@ static const struct {
     {"a [with=\"idle = 40\"]; b [early=true, with=\"loads = 1\"]", EARLY " --exact", 100 + 628},
     {"a [with=\"" FULL "\"]; b [early=true, with=\"loads = 1\"]", EARLY, 200 + 628},
     {"a [with=\"" FULL "\"]; b [early=true, with=\"loads = 1\"]", EARLY " --exact", 200 + 628},
-    {"a [with=\"idle = 500\"]; b [early=true]", EARLY " --exact", 500},
+    {"a [with=\"idle = 500\"]; b [early=true]", EARLY, 500},
+    {"a [with=\"idle = 500\"]; node [early=true, with=\"idle = 400; kib = 1\"]; b; c", EARLY, 500},
     /* One finds in L2 what another stream has loaded. */
     {"a [with=\"idle = 0; loads = 1; A = X\"]; b [stream=s, with=\"idle = 1000; loads = 1; A = "
      "X\"]",
@@ -80,6 +86,21 @@ START_TEST(a_workload_ends_when_all_its_streams_have) {
                   launches(text_of("subgraph { for=\"i < 1000\"; both [workload=\"%s\"] }", inner)),
                   ""),
         300000);
+}
+
+START_TEST(each_stream_of_an_early_workload_is_early) {
+    const char *inner = temporary_file(
+        "inner.dot", launches("node [with=\"idle = 300; kib = 1\"]; a; b [stream=s]"));
+    const char *body = text_of("a [with=\"idle = 500\"]; b [early=true, workload=\"%s\"]", inner);
+    ck_assert_double_eq(cycles_of(ROUND, launches(body), EARLY), 500);
+}
+
+START_TEST(edges_that_cannot_hold_are_refused) {
+    ASSERT_HAS(
+        failure_of(ROUND, launches("a; b [stream=s]; b -> a [distance=1]"), "", TILESIM_BAD_INPUT),
+        "no loop is around both");
+    const char *body = "subgraph { for=\"i < 2\"; a; b [stream=s] } c [stream=t]; a -> c -> b";
+    ASSERT_HAS(failure_of(ROUND, launches(body), "", TILESIM_BAD_INPUT), "split the loop");
 }
 
 /* The two kernels cut the partial results differently, and L2 is full. */
@@ -164,6 +185,8 @@ TESTS("streams") {
     tcase_add_loop_test(tests, rule, 0, COUNT(rules));
     tcase_add_test(tests, a_workload_ends_when_all_its_streams_have);
     tcase_add_test(tests, an_early_kernel_finds_what_was_just_written);
+    tcase_add_test(tests, each_stream_of_an_early_workload_is_early);
+    tcase_add_test(tests, edges_that_cannot_hold_are_refused);
     tcase_add_test(tests, streams_share_the_power_limit);
     tcase_add_test(tests, the_report_shows_the_overlap);
     tcase_add_test(tests, a_launch_starts_when_it_finds_room);

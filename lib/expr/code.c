@@ -198,8 +198,8 @@ tilesim_status ts_fault_report(const ts_fault *fault, tilesim_error **error) {
         [TS_FAULT_OVERFLOW] = "overflow: the value does not fit in 64 bits; use smaller sizes",
         [TS_FAULT_DIVISION] =
             "division by zero; give the divisor another value, or guard it with `?:`",
-        [TS_FAULT_DOMAIN] = "a function got a value outside its domain; keep roots, logs, powers "
-                            "and shifts positive",
+        [TS_FAULT_DOMAIN] =
+            "a value is outside a function's domain; keep roots, logs, powers and shifts positive",
         [TS_FAULT_INDEX] = "the index is outside the list; keep it from 0 to len(list) - 1",
         [TS_FAULT_STEPS] = "the search takes over the limit of 4194304 steps; narrow its range"};
     return fault->kind ? TS_BAD(fault->code->where, "%s", messages[fault->kind]) : TILESIM_OK;

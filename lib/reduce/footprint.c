@@ -196,7 +196,8 @@ static tilesim_status sweep(ts_arena *arena, inference *state, ts_contents *cach
     TS_TRY(add_views(arena, state, step, &cache, error));
     for (int i = 0; i < SWEEP_STEPS && cache.earlier.count; i++, at += step)
         sweep_step(state, &cache, at, at + step);
-    for (at = fmax(at, 1 - reach); at < 1 - step / 2; at += step)
+    at = fmax(at, 1 - reach);
+    for (int i = 0; i < SWEEP_STEPS && at < 1 - step / 2; i++, at += step)
         sweep_step(state, &cache, at, fmin(at + step, 1));
     *dirty_bytes = ts_cache_dirty_bytes(&cache);
     return ts_cache_summarise(&cache, arena, cached, error);

@@ -11,12 +11,14 @@
 #include <unistd.h>
 
 extern char **environ;
-static volatile sig_atomic_t child;
+static volatile sig_atomic_t child, early_signal;
 
 /* The program is what an interrupt ends. Its launches so far are still reported. */
 static void pass_on(int signal_number) {
     if (child)
         kill(child, signal_number);
+    else
+        early_signal = signal_number;
 }
 
 static void inject_library(void) {
@@ -41,6 +43,9 @@ static int spawn_and_wait(char **program, int *status) {
     int fault = posix_spawnp(&started, program[0], &actions, NULL, program, environ);
     if (!fault) {
         child = started;
+        /* The program may already run before its number is known here. */
+        if (early_signal)
+            kill(started, early_signal);
         fault = waitpid(started, status, 0) < 0 ? errno : 0;
         child = 0;
     }

@@ -128,6 +128,8 @@ def test_failures_are_exceptions_with_the_librarys_message(tmp_path):
 
 def test_other_threads_run_during_a_simulation_and_an_interrupt_ends_it():
     """The timer could not fire if the GIL were held, nor the worker end if it were not told."""
+    # A shell's background job inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     others = set(threading.enumerate())
     threading.Timer(0.2, signal.pthread_kill, (threading.get_ident(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):

@@ -21,7 +21,7 @@ LINK = $(CC) $(CFLAGS) $(EXTRA_FLAGS) $(LDFLAGS)
 
 LIB_SOURCES := $(sort $(wildcard lib/*/*.c))
 SIM_SOURCES := $(sort $(wildcard sim/*.c))
-SHIPPED := $(sort $(wildcard configs/*.yaml configs/*/*.yaml traces/*/*.dot models/*.json lib/report/page/*))
+SHIPPED := $(sort $(wildcard configs/*.yaml configs/*/*.yaml configs/scores.json traces/*/*.dot models/*.json lib/report/page/*))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/shipped.o
 SIM_OBJECTS := $(SIM_SOURCES:%.c=$(BUILD)/obj/%.o)
 SONAME := libtilesim.so.$(MAJOR)

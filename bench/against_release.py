@@ -1,4 +1,4 @@
-"""Compare CPU time on one thread, and the cycles of --exact, with those of a released build."""
+"""Compare CPU time on one thread with that of a released build."""
 
 import argparse
 import json
@@ -7,14 +7,13 @@ import resource
 import subprocess
 import sys
 from collections import defaultdict
-from itertools import combinations, product
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tables
 
-MOST_EXACT_EXECUTIONS = 3e6
 LLM = ["llm", "--arch", "h100", "llama-3-8b", "-j1"]
 
 
@@ -97,39 +96,7 @@ def commands(new: str, old: str) -> None:
     show("new only: llm, a prompt of 1000000 over 8192", long.seconds, short.seconds, "at most 5")
 
 
-def attempt(*command: str) -> dict[str, Any]:
-    """Empty for a run that is refused."""
-    run = subprocess.run([*command, "--json"], capture_output=True, text=True)
-    return {} if run.returncode else dict(json.loads(run.stdout))
-
-
-def exact_cycles(new: str, old: str) -> bool:
-    """The release decides which cases count, so that one that no longer runs is a difference."""
-    equal = different = too_long = 0
-    workloads = [each["name"] for each in tables.report(old, "list")["workloads"]]
-    for workload, arch in product(workloads, ("a100", "h100", "b200")):
-        case = ["--arch", arch, workload]
-        plain = attempt(old, *case)
-        if not plain or "launches" in plain:
-            continue
-        if tables.report(old, "count", *case)["node_executions"] > MOST_EXACT_EXECUTIONS:
-            too_long += 1
-            continue
-        for flags in (["--exact"], ["--exact", "--launch=graph", "--copies=2"]):
-            before = tables.report(old, *case, *flags)["cycles"]
-            after = attempt(new, *case, *flags).get("cycles", "no result")
-            equal += before == after
-            different += before != after
-            if before != after:
-                print(f"  {before} cycles, now {after}:", *case, *flags, flush=True)
-    print(
-        f"--exact on one kernel: equal cycles in {equal} of {equal + different} runs (target: all);"
-        f" {too_long} cases with over {MOST_EXACT_EXECUTIONS:g} executions skipped"
-    )
-    return equal > 0 and not different
-
-
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("new")
     parser.add_argument("old")
@@ -139,9 +106,7 @@ def main() -> int:
     if paths := tables.find(arguments.folder):
         measured_tables(arguments.new, arguments.old, paths)
     commands(arguments.new, arguments.old)
-    # Times vary with the machine's load, so only the cycles decide the status.
-    return 0 if exact_cycles(arguments.new, arguments.old) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

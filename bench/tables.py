@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 FAMILIES = ("gemm_", "prefill_", "decode_", "moe_h100", "layer_", "triton_matmul_")
-NOT_PARAMETERS = ("arch", "workload", "launch", "copies", "time_us", "cycles")
+NOT_PARAMETERS = ("arch", "workload", "launch", "copies", "time_us", "cycles", "active_cycles")
 Row = dict[str, str]
 
 

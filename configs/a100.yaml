@@ -2,11 +2,9 @@
 format: 1
 base: parts/nvidia
 name: A100 SXM4 80GB
-validated: true
 sm:
   count: 108                 # NVIDIA
   clock: 1410 MHz            # NVIDIA
-  warp_efficiency: 0.5       # fitted
   signal_latency: 40 cycles  # developers' notes: __syncthreads
 gpc:
   sms: 16                    # NVIDIA
@@ -18,46 +16,49 @@ tensor:
     bf16: 2048               # NVIDIA
     int8: 4096               # NVIDIA
   mma_sync: 0.99             # Luo
-  sync_latency: 100 cycles   # fitted
+  sync_latency: 54 cycles    # Luo: ldmatrix, then one mma.sync
 vector:
   fma_per_cycle: 64          # NVIDIA
   fp64_per_cycle: 32         # NVIDIA
 shared:
   size: 164 KiB              # NVIDIA
-  fill_cost: 1               # assumed: cp.async writes the banks as a store does
-cp_async:
-  latency: 83 cycles         # fitted
 port:
   bandwidth: 64 B/cycle      # assumed: as commonly taken
   store_bandwidth: 32 B/cycle # assumed: one sector per cycle
-  in_flight: 48 KiB          # assumed
+  in_flight: 46 KiB          # fitted on triton_matmul
 fabric:
-  bandwidth: 3190 B/cycle    # fitted
+  bandwidth: 3800 B/cycle    # fitted on units/l2
   request: 64 B              # assumed: a pair of sectors
+l1:
+  size: 192 KiB              # NVIDIA
 l2:
   size: 40 MiB               # NVIDIA
   bandwidth: 5120 B/cycle    # NVIDIA
-  latency: 295 cycles        # fitted
+  latency: 200 cycles        # fitted on units/latency
+  far_latency: 153 cycles    # fitted on units/latency
 dram:
   size: 80 GiB               # NVIDIA
   bandwidth: 2.039 TB/s      # NVIDIA
-  efficiency: 0.82           # fitted
-  write_cost: 1.28           # fitted
-  latency: 200 ns            # fitted
-  loaded_latency: 700 ns     # fitted
+  efficiency: 0.914          # fitted on units/l2 and units/stream
+  latency: 175 ns            # fitted on units/latency
+  loaded_latency: 90 ns      # fitted on units/stream
 nvlink:
   bandwidth: 300 GB/s        # NVIDIA
-  efficiency: 0.7            # fitted
-  latency: 1.1 us            # fitted
+  efficiency: 0.83           # assumed: as on the H100
+  latency: 820 ns            # assumed: as on the H100
 launch:
-  start: 2.28 us             # fitted
-  cta_interval: 80 ns        # gpu-benches
-  cta_latency: 600 cycles    # assumed
-  stream_gap: 1.7 us         # gpu-benches: 2.7 us for each tiny kernel, less its own time
-  graph_gap: 561 ns          # fitted
-  replay: 2 us               # fitted
+  start: 1 us                # fitted on units/launch
+  cta_latency: 355 cycles    # fitted on units/stream
+  stream_gap: 1.4 us         # fitted on units/launch
+  graph_gap: 100 ns          # assumed
 power:
   limit: 400 W               # NVIDIA
   idle: 85 W                 # assumed
-  allowance: 0.338 J         # fitted
-  tensor_flop: 1.42 pJ       # fitted
+  allowance: 0.06 J          # fitted on gemm_bf16 and triton_matmul
+  tensor_flop: 1.13 pJ       # fitted on gemm_bf16 and triton_matmul
+  clock: 1410 MHz            # NVIDIA: the boost clock
+cp_async:
+  fill_cost: 2.1             # fitted on triton_matmul
+ops:
+  hfma: {fma: 0.25}          # NVIDIA: 256 a cycle
+  imul: {fma: 1}             # NVIDIA: 64 a cycle

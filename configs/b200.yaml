@@ -2,15 +2,14 @@
 format: 1
 base: parts/nvidia
 name: B200 HGX
-validated: true
 sm:
   count: 148                 # Chips and Cheese
   clock: 1965 MHz            # NVIDIA
-  warp_efficiency: 0.66      # fitted
-  signal_latency: 110 cycles # FlashGPU-Sim: waking a blocked warp
+  signal_latency: 30 cycles  # fitted on kernels/mainloop
 gpc:
-  sms: 18                    # ubenchX: 148, 132, 120 and 112 SMs in clusters of 2, 4, 8 and 16
-  stray_sms: 12              # ubenchX
+  sms: 18                    # ubenchX: the closest rule, for another sm.count
+  stray_sms: 12              # ubenchX: the closest rule, for another sm.count
+  sizes: [20, 20, 20, 18, 18, 18, 18, 10, 2, 2, 2] # ubenchX
 tensor:
   flops_per_cycle:           # microbench-blackwell
     f64: 128                 # NVIDIA
@@ -32,31 +31,34 @@ vector:
   fp64_per_cycle: 64         # NVIDIA
 shared:
   size: 228 KiB              # NVIDIA
-  fill_cost: 0.25            # assumed: as on H100
+  fill_cost: 0.07            # fitted on kernels/mainloop
 tma:
-  fill_bandwidth: 40 B/cycle # assumed: as on H100
+  fill_bandwidth: 128 B/cycle # assumed: one line per cycle
   bandwidth: 128 B/cycle     # assumed: one line per cycle
-  latency: 200 cycles        # fitted
-  interval: 16 cycles        # FlashGPU-Sim: 4 to 33
+  latency: 40 cycles         # fitted on units/tma
+  interval: 58 cycles        # fitted on kernels/mainloop
+  request: 128 B             # kernels/mainloop: a row of 32 B takes as long as one of 128
+  descriptor_latency: 290 cycles # assumed: one hit in L2
 port:
-  bandwidth: 69.5 B/cycle    # fitted
-  store_bandwidth: 63.6 B/cycle # fitted
-  in_flight: 97 KiB          # fitted
+  bandwidth: 122 B/cycle     # fitted on kernels/mainloop
+  store_bandwidth: 64 B/cycle # assumed: as on the H100
+  in_flight: 97 KiB          # fitted on kernels/mainloop and units/tma
 fabric:
-  bandwidth: 8610 B/cycle    # fitted
+  bandwidth: 8550 B/cycle    # Chips and Cheese: 16.8 TB/s to all SMs
   request: 64 B              # assumed: a pair of sectors
+l1:
+  size: 256 KiB              # NVIDIA
 l2:
   size: 126 MiB              # Chips and Cheese
   bandwidth: 10700 B/cycle   # Chips and Cheese: 21 TB/s
-  latency: 396 cycles        # fitted
+  latency: 290 cycles        # Chips and Cheese: a near hit
+  far_latency: 300 cycles    # microbench-blackwell: about 600 for a far hit
 dram:
-  size: 180 GB               # NVIDIA
+  size: 183359 MiB           # NVIDIA: as nvidia-smi gives it
   bandwidth: 7.7 TB/s        # NVIDIA
-  efficiency: 0.955          # fitted
-  run_overhead: 22 B         # fitted
-  write_cost: 1.1            # assumed
-  latency: 189 ns            # fitted
-  loaded_latency: 207 ns     # fitted
+  efficiency: 0.95           # fitted on units/tma
+  latency: 200 ns            # fitted on units/cp_async
+  loaded_latency: 90 ns      # fitted on units/tma and units/cp_async
 noc:
   max_cluster: 16            # NVIDIA
   topology: crossbar         # assumed
@@ -66,19 +68,22 @@ noc:
   multicast_latency: 100 cycles # FlashGPU-Sim: Hopper's
 nvlink:
   bandwidth: 900 GB/s        # NVIDIA
-  efficiency: 0.83           # NCCL: as on H100
+  efficiency: 0.83           # assumed: as on the H100
   latency: 800 ns            # developers' notes
   reduces: true              # NVIDIA: NVLink SHARP
 launch:
-  start: 500 ns              # fitted
-  cta_interval: 80 ns        # gpu-benches: Hopper's
-  cta_latency: 1200 cycles   # FlashGPU-Sim
-  stream_gap: 1.5 us         # gpu-benches: Hopper's
-  graph_gap: 711 ns          # fitted
-  replay: 4 us               # fitted
+  start: 1 us                # assumed: as on the H100
+  cta_latency: 433 cycles    # assumed: as on the H100
+  stream_gap: 1.3 us         # assumed: as on the H100
+  graph_gap: 100 ns          # assumed: as on the H100
   overlap: true              # NVIDIA
 power:
   limit: 1000 W              # NVIDIA
   idle: 200 W                # assumed
-  allowance: 1.1 J           # fitted
-  tensor_flop: 0.88 pJ       # fitted
+  allowance: 0.4 J           # fitted on gemm_bf16
+  tensor_flop: 0.8 pJ        # fitted on gemm_bf16
+  clock: 1965 MHz            # NVIDIA: the boost clock
+cp_async:
+  fill_cost: 1.7             # assumed: as on the H100
+ops:
+  hfma: {fma: 1}             # Chips and Cheese: 128 a cycle

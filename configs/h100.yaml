@@ -2,15 +2,14 @@
 format: 1
 base: parts/nvidia
 name: H100 SXM5
-validated: true
 sm:
   count: 132                 # NVIDIA
   clock: 1980 MHz            # NVIDIA
-  warp_efficiency: 0.51      # fitted
   signal_latency: 60 cycles  # FlashGPU-Sim: an mbarrier's arrive and try_wait
 gpc:
-  sms: 16                    # ubenchX: 132, 120, 120 and 112 SMs in clusters of 2, 4, 8 and 16
-  stray_sms: 12              # ubenchX
+  sms: 16                    # ubenchX: the closest rule, for another sm.count
+  stray_sms: 12              # ubenchX: the closest rule, for another sm.count
+  sizes: [18, 18, 16, 16, 16, 16, 16, 8, 2, 2, 2, 2] # ubenchX
 tensor:
   flops_per_cycle:           # NVIDIA
     f64: 256                 # NVIDIA
@@ -21,41 +20,42 @@ tensor:
     int8: 8192               # NVIDIA
   mma_sync: 0.63             # Luo
   wgmma: 0.95                # Luo: over 95%
-  sync_latency: 60 cycles    # Luo: ldmatrix, then one mma.sync
-  async_latency: 75 cycles   # FlashGPU-Sim
+  sync_latency: 53 cycles    # Luo: ldmatrix, then one mma.sync
+  async_latency: 50 cycles   # fitted on cycles_attention, within the 37 to 75 of FlashGPU-Sim
 vector:
   fma_per_cycle: 128         # NVIDIA
   fp64_per_cycle: 64         # NVIDIA
 shared:
   size: 228 KiB              # NVIDIA
-  fill_cost: 0.25            # assumed: ping-pong GEMMs run near the peak only if fills are cheap
+  fill_cost: 0.07            # assumed: as on the B200
 tma:
   bandwidth: 128 B/cycle     # assumed: one line per cycle
-  fill_bandwidth: 44 B/cycle # fitted
+  fill_bandwidth: 128 B/cycle # assumed: one line per cycle
   latency: 170 cycles        # Luo
   interval: 16 cycles        # FlashGPU-Sim: 4 to 33
-cp_async:
-  bandwidth: 39 B/cycle      # Luo: 30 to 39 with all SMs busy
-  latency: 449 cycles        # fitted
+  request: 128 B             # assumed: as on the B200
+  descriptor_latency: 274 cycles # assumed: one hit in L2
+  merged: 0.18               # assumed: a little over the 6,153 B/cycle that DeepGEMM plans on
 port:
-  bandwidth: 74.4 B/cycle    # fitted
+  bandwidth: 106 B/cycle     # developers' notes: one SM alone
   store_bandwidth: 64 B/cycle # assumed: as commonly taken for loads
-  in_flight: 64 KiB          # assumed
+  in_flight: 56 KiB          # fitted on triton_matmul
 fabric:
-  bandwidth: 7500 B/cycle    # assumed: what 128x256 tiles without multicast need, and a margin
-  request: 64 B              # assumed: a pair of sectors
+  bandwidth: 5200 B/cycle    # fitted on units/l2
+  request: 71 B              # fitted on triton_matmul
+l1:
+  size: 256 KiB              # NVIDIA
 l2:
   size: 50 MiB               # NVIDIA
   bandwidth: 10240 B/cycle   # assumed: 80 slices of 64 B, each read merged from two SMs
-  latency: 335 cycles        # Luo: the mean of near, 258, and far, 414
+  latency: 274 cycles        # fitted on units/latency
+  far_latency: 153 cycles    # fitted on units/latency
 dram:
   size: 80 GiB               # NVIDIA
   bandwidth: 3.35 TB/s       # NVIDIA
-  efficiency: 0.935          # fitted
-  run_overhead: 12 B         # fitted
-  write_cost: 1.1            # assumed
-  latency: 249 ns            # fitted
-  loaded_latency: 450 ns     # fitted
+  efficiency: 0.94           # fitted on units/l2 and units/stream
+  latency: 145 ns            # fitted on units/latency
+  loaded_latency: 90 ns      # fitted on units/stream
 noc:
   max_cluster: 16            # NVIDIA
   topology: crossbar         # assumed
@@ -65,20 +65,20 @@ noc:
   multicast_latency: 100 cycles # FlashGPU-Sim
 nvlink:
   bandwidth: 450 GB/s        # NVIDIA
-  efficiency: 0.626          # fitted
-  latency: 572 ns            # fitted
+  efficiency: 0.83           # NCCL: a peer copy reaches 371 to 377 GB/s
+  latency: 820 ns            # developers' notes
   reduces: true              # NVIDIA: NVLink SHARP
 launch:
-  start: 200 ns              # fitted
-  cta_interval: 80 ns        # gpu-benches
-  cta_latency: 600 cycles    # assumed
-  stream_gap: 1.5 us         # gpu-benches: 2.1 us for each tiny kernel, less its own time
-  graph_gap: 1.21 us         # fitted
-  replay: 4.16 us            # fitted
+  start: 1 us                # fitted on units/launch
+  cta_latency: 433 cycles    # fitted on units/stream
+  stream_gap: 1.3 us         # fitted on units/launch
+  graph_gap: 100 ns          # assumed
   overlap: true              # NVIDIA
 power:
   limit: 700 W               # NVIDIA
   idle: 140 W                # assumed
-  allowance: 0.263 J         # fitted
-  instruction: 10 pJ         # fitted
-  tensor_flop: 1.17 pJ       # fitted
+  allowance: 0.14 J          # fitted on gemm_bf16 and triton_matmul
+  tensor_flop: 0.9 pJ        # fitted on gemm_bf16 and triton_matmul
+  clock: 1980 MHz            # NVIDIA: the boost clock
+cp_async:
+  fill_cost: 1.7             # fitted on triton_matmul

@@ -3,5 +3,5 @@ format: 1
 base: h100
 name: H200 SXM
 dram:
-  size: 141 GB        # NVIDIA
+  size: 143771 MiB           # NVIDIA: as nvidia-smi gives it
   bandwidth: 4.8 TB/s # NVIDIA

@@ -3,7 +3,7 @@
 MEASURED ?= ../shared/measured
 ROWS ?= 300
 RELEASE := 33d3870
-.PHONY: bench accuracy sampling choices parity
+.PHONY: bench accuracy scores sampling choices parity
 
 $(BUILD)/rerun: bench/rerun.c $(BUILD)/libtilesim.a
 	$(CC) $(LANGUAGE) $(CFLAGS) $^ $(DEP_LIBS) -o $@
@@ -32,6 +32,11 @@ choices: $(BUILD)/tilesim
 accuracy: $(BUILD)/tilesim $(if $(wildcard $(MEASURED)),,$(BUILD)/measured/.filled)
 	python3 bench/accuracy.py $< $(if $(wildcard $(MEASURED)),$(MEASURED),$(BUILD)/measured --no-gate)
 
+# Rewrites configs/scores.json and the tables of docs/accuracy.md, and builds the library with them.
+scores: $(BUILD)/tilesim
+	python3 bench/accuracy.py $< $(MEASURED) --write
+	+$(MAKE) all
+
 $(BUILD)/measured/.filled: bench/fill_cases.py bench/requirements.txt $(wildcard bench/cases/*.csv)
 	python3 -m venv $(BUILD)/cases-venv
 	$(BUILD)/cases-venv/bin/pip install -q --no-deps -r bench/requirements.txt
@@ -39,7 +44,7 @@ $(BUILD)/measured/.filled: bench/fill_cases.py bench/requirements.txt $(wildcard
 	@touch $@
 
 parity: $(BUILD)/tilesim
-	$< validate $(wildcard $(MEASURED)/*.csv) --html $(BUILD)/parity.html >/dev/null
+	$< validate $(filter-out $(MEASURED)/cycles_%,$(wildcard $(MEASURED)/*.csv)) bench/measured/*.csv --html $(BUILD)/parity.html >/dev/null
 	chromium --headless --no-sandbox --hide-scrollbars --window-size=1800,1700 --screenshot=docs/images/parity.png $(BUILD)/parity.html 2>/dev/null
 
 study-%: $(BUILD)/tilesim

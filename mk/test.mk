@@ -10,9 +10,9 @@ C_FILES := $(LIB_SOURCES) $(SIM_SOURCES) $(wildcard test/*/*.c examples/*.c benc
 	bench/measure/test/double.c bench/measure/test/fuzz_entries.c
 CUPTI_FILES := $(wildcard bench/measure/cupti/*.c) bench/measure/test/test_cupti.c
 FORMATTED := $(C_FILES) $(wildcard include/*/*.h lib/*/*.h sim/*.h test/*/*.h) $(CUPTI_FILES) \
-	$(MEASURE_HEADERS) $(wildcard bench/measure/*/*.cu bench/measure/*/*.cpp)
+	$(MEASURE_HEADERS) $(wildcard bench/measure/*/*.cu bench/measure/*/*.cpp test/*/*.cpp)
 
-.PHONY: test test-library test-cli test-mutants test-install sanitize coverage format lint fuzz fuzz-entries test-dist $(TEST_CASES:%=test-case-%)
+.PHONY: test test-library test-cli test-occupancy test-mutants test-install sanitize coverage format lint fuzz fuzz-entries test-dist $(TEST_CASES:%=test-case-%)
 
 test: test-library test-cli test-mutants test-install test-measure-host
 
@@ -32,6 +32,11 @@ test-cli: $(BUILD)/tilesim $(BUILD)/tests
 	bash test/cli/scan.sh
 	bash test/cli/layers.sh
 	bash test/cli/run.sh $(BUILD)
+
+# Needs only the header, from the CUDA toolkit.
+test-occupancy: $(BUILD)/libtilesim.a
+	$(CXX) -Iinclude -isystem $(dir $(shell command -v nvcc))../include test/model/occupancy.cpp $< $(DEP_LIBS) -o $(BUILD)/occupancy
+	$(BUILD)/occupancy
 
 test-mutants: $(BUILD)/tilesim
 	bash test/exec/mutants.sh $(BUILD)

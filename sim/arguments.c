@@ -30,6 +30,7 @@ static const struct flag {
     {"hold-choices", NULL, NULL, "keep the first point's tile choices at every point"},
     {"resume", NULL, NULL, "go on from the rows already in the output file"},
     {"shard", NULL, "I/N|auto", "do every Nth point, from the Ith; auto asks MPI or Slurm"},
+    {"score", NULL, "MEASURE", "where a row has several: cycles (default), time or active-cycles"},
     {"max-mape", NULL, "PERCENT", "exit 1 if a table's MAPE is above this"},
     {"max-error", NULL, "PERCENT", "exit 1 if any row's error is above this"},
     {"kernel", NULL, "REGEX", "for a profile: the kernel to score"},

@@ -36,7 +36,7 @@ const command calibrate_command = {
     "calibrate --arch ARCH TABLE.csv... --fit KEY=LOW..HIGH... [-o NEW.yaml] [OPTIONS]",
     "Fit keys of an architecture file to measured tables.\nIt reports the error on rows that it "
     "held out, and writes a file that uses `base`.",
-    " arch set fit holdout passes freeze jobs json output ",
+    " arch set fit score holdout passes freeze jobs json output ",
     1,
     INT_MAX,
     "  tilesim calibrate --arch h100 bench/measured/cycles_gemm_h100.csv --fit "

@@ -38,7 +38,7 @@ const command validate_command = {
     "validate TABLE.csv... [OPTIONS]",
     "Score predictions against measured tables.\nA table may also be a CSV export of Nsight "
     "Compute.",
-    RUN_FLAGS "max-mape max-error kernel workload entries jobs json csv html output ",
+    RUN_FLAGS "score max-mape max-error kernel workload entries jobs json csv html output ",
     1,
     INT_MAX,
     "  tilesim validate bench/measured/cycles_gemm_h100.csv --max-mape 5\n"

@@ -7,6 +7,12 @@ sm:
   registers: 65536       # NVIDIA
   thread_registers: 255  # NVIDIA
   issue_per_cycle: 4     # NVIDIA: one scheduler in each sub-core
+  warp_rivalry: 0.44         # fitted on kernels/fa3 and cycles_attention
+  loop_instructions: 45      # fitted on triton_matmul
+  barrier_latency: 25 cycles # fitted on triton_matmul
+  drift: 0.015               # fitted on triton_matmul
+  cta_threads: 1024          # NVIDIA
+  warp_efficiency: 0.4       # fitted on triton_matmul
 vector:
   alu_per_cycle: 64      # NVIDIA
   sfu_per_cycle: 16      # NVIDIA
@@ -17,14 +23,34 @@ shared:
   latency: 29 cycles     # Luo
 cp_async:
   bandwidth: 128 B/cycle # Luo: L1 takes one line per cycle
+  depth: 8                   # fitted on units/cp_async
+  latency: 46 cycles         # fitted on triton_matmul
+l1:
+  latency: 32 cycles         # fitted on units/latency
+cache:
+  set_spread: 0.42           # fitted on units/latency
+  order_spread: 0.75         # fitted on units/l2
+dram:
+  write_cost: 1              # units/stream: writes alone are as fast as reads
+  turnaround: 0.095          # fitted on units/stream
+  tail: 0.17                 # fitted on units/stream and triton_matmul
+  jitter: 135 ns             # fitted on units/stream and triton_matmul
+  least_run: 128 B           # assumed: a line of L2
+  write_latency: 390 ns      # fitted on units/stream
+launch:
+  cta_interval: 80 ns        # fitted on units/launch
+  warp_interval: 2 cycles    # fitted on units/stream
+  events: 500 ns             # fitted on triton_matmul
+  replay: 5 us               # fitted on gemm_bf16
 l2:
   partitions: 2          # NVIDIA
 power:
   voltage_slope: 0.8     # assumed: about 1.05 V at boost, and 0.8 V at 70% of it
-  instruction: 3 pJ      # assumed
+  instruction: 10 pJ         # fitted on gemm_bf16 and triton_matmul
   shared_byte: 1.5 pJ    # assumed
-  l2_byte: 12 pJ         # assumed
+  l2_byte: 20 pJ             # fitted on gemm_bf16 and triton_matmul
   dram_byte: 40 pJ       # assumed: 5 pJ per bit of HBM and its controller
+  peak: 1.3                  # assumed: the supply holds a short peak to about this
 
 # Per element: slots on each pipe, instructions issued, FLOPs executed (an FMA is 2, the SFU's work
 # none), and how many of those the programmer wrote.

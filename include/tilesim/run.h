@@ -19,7 +19,9 @@ TILESIM_API tilesim_status tilesim_simulate(const tilesim_graph *graph, const ti
 TILESIM_API void tilesim_result_destroy(tilesim_result *result);
 
 TILESIM_API double tilesim_result_time_us(const tilesim_result *result);
+/* Elapsed cycles; and active ones, in which some kernel is past its launch and has not ended. */
 TILESIM_API double tilesim_result_cycles(const tilesim_result *result);
+TILESIM_API double tilesim_result_active_cycles(const tilesim_result *result);
 TILESIM_API double tilesim_result_clock_mhz(const tilesim_result *result);
 TILESIM_API double tilesim_result_energy_j(const tilesim_result *result);
 /* Of the MMAs, without padding. */

@@ -112,12 +112,16 @@ tilesim_status ts_arch_assign(tilesim_arch *arch, const char *name, const char *
                               ts_where where, tilesim_error **error) {
     if (ts_starts_with(name, "ops."))
         return assign_price(arch, name, value, where, error);
+    if (ts_equal(name, TS_GPC_SIZES))
+        return ts_arch_list_gpcs(arch, value, where, error);
     ts_key key;
     ts_quantity quantity;
     TS_TRY(ts_key_require(name, where, &key, error));
     TS_TRY(parse_value(key, value, where, &quantity, error));
     arch->values[key] = quantity;
     arch->given[key] = true;
+    if (key == TS_KEY_GPC_SMS || key == TS_KEY_GPC_STRAY_SMS)
+        arch->gpcs.count = 0;
     return TILESIM_OK;
 }
 
@@ -155,14 +159,6 @@ double ts_arch_tensor_rate(const tilesim_arch *arch, ts_dtype dtype) {
     return 0;
 }
 
-int ts_arch_gpc_size(const tilesim_arch *arch, int first) {
-    int sms = (int)ts_arch_number(arch, TS_KEY_SM_COUNT);
-    int full = (int)ts_arch_number(arch, TS_KEY_GPC_SMS);
-    /* Strays are what harvesting leaves over, so a small GPU keeps at least one whole GPC. */
-    int grouped = TS_MAX(sms - (int)ts_arch_number(arch, TS_KEY_GPC_STRAY_SMS), TS_MIN(sms, full));
-    return first < grouped ? TS_MIN(full, grouped - first) : TS_MIN(2, sms - first);
-}
-
 void ts_usage_merge(ts_usage *into, const ts_usage *from) {
     into->features |= from->features;
     into->ops |= from->ops;
@@ -172,6 +168,8 @@ void ts_usage_merge(ts_usage *into, const ts_usage *from) {
 
 bool ts_usage_covers(const ts_usage *usage, const tilesim_arch *arch, const char *key_name) {
     int key = ts_key_find(key_name);
+    if (ts_equal(key_name, TS_GPC_SIZES))
+        key = TS_KEY_GPC_SMS;
     if (key >= 0)
         return (usage->features >> ts_keys[key].feature & 1) ||
                (usage->keys[key / 64] >> key % 64 & 1);
@@ -257,6 +255,8 @@ tilesim_status tilesim_arch_write(const tilesim_arch *arch, char **yaml, tilesim
         ts_phrase entry =
             ts_phrase_of("%*s%s: %s", indent, "", leaf, ts_arch_format(arch, (ts_key)key).text);
         ts_printf(&text, "%-32s # %s\n", entry.text, ts_keys[key].meaning);
+        if (key == TS_KEY_GPC_STRAY_SMS)
+            ts_arch_print_gpcs(&text, arch);
     }
     if (arch->op_count)
         ts_puts(

@@ -87,11 +87,19 @@ typedef struct {
     double price[TS_PRICES];
 } ts_vector_op;
 
+#define TS_GPC_SIZES "gpc.sizes"
+enum { TS_MAX_LISTED_GPCS = 32 };
+
+typedef struct {
+    int count, sms[TS_MAX_LISTED_GPCS];
+} ts_gpc_list;
+
 struct tilesim_arch {
     ts_phrase name;
     bool validated; /* measurements stand behind exactly these values */
     ts_quantity values[TS_KEYS];
     bool given[TS_KEYS];
+    ts_gpc_list gpcs;
     int op_count;
     ts_vector_op ops[TS_MAX_VECTOR_OPS];
 };
@@ -123,8 +131,12 @@ int ts_arch_find_op(const tilesim_arch *arch, const char *name);
 tilesim_status ts_arch_load(const char *name, const ts_source *from, ts_where where,
                             tilesim_arch *arch, tilesim_error **error);
 
-/* GPCs follow from the SM count. Returns the size of the one that begins at SM `first`. */
-int ts_arch_gpc_size(const tilesim_arch *arch, int first);
+/* `sizes` is a list such as "18, 16, 2", which must add up to sm.count. */
+tilesim_status ts_arch_list_gpcs(tilesim_arch *arch, const char *sizes, ts_where where,
+                                 tilesim_error **error);
+void ts_arch_print_gpcs(ts_text *text, const tilesim_arch *arch);
+/* How many clusters fit the GPCs, at one CTA on each SM. */
+int ts_arch_cluster_places(const tilesim_arch *arch, int cluster_ctas);
 
 void ts_usage_merge(ts_usage *into, const ts_usage *from);
 bool ts_usage_covers(const ts_usage *usage, const tilesim_arch *arch, const char *key_name);

@@ -47,9 +47,19 @@ static tilesim_status apply_file(ts_arena *arena, const ts_source *source, int d
     const char *slash = strrchr(source->path, '/');
     arch->name = ts_phrase_of("%s", slash ? slash + 1 : source->path);
     arch->validated = false;
-    for (int i = 0; i < settings.count; i++)
-        TS_TRY(apply_setting(arch, &settings.items[i], error));
-    return TILESIM_OK;
+    /* The list of GPCs comes last, since it is checked against sm.count. */
+    ts_phrase sizes = {0};
+    const ts_setting *listed = NULL;
+    for (const ts_setting *each = settings.items; each < TS_END(settings.items, settings.count);
+         each++) {
+        if (!ts_equal(each->key, TS_GPC_SIZES) && !ts_starts_with(each->key, TS_GPC_SIZES ".")) {
+            TS_TRY(apply_setting(arch, each, error));
+            continue;
+        }
+        sizes = ts_phrase_of("%s%s%s", sizes.text, listed ? ", " : "", each->value);
+        listed = listed ? listed : each;
+    }
+    return listed ? ts_arch_list_gpcs(arch, sizes.text, listed->where, error) : TILESIM_OK;
 }
 
 static tilesim_status read_arch(ts_arena *arena, const ts_source *source, tilesim_arch *arch,

@@ -52,7 +52,7 @@ tilesim_status ts_device_reserve_events(ts_device *device, ts_arena *arena, int6
 
 /* dispatch.c. A place is as many neighbouring SMs as a cluster has CTAs. */
 ts_resources ts_sm_capacity(const ts_machine *machine);
-ts_resources ts_cta_resources(const ts_machine *machine, const ts_kernel *kernel);
+ts_resources ts_cta_resources(const ts_kernel *kernel);
 /* How many CTAs of this need fit an SM beside what it holds. */
 int64_t ts_room_for(const ts_resources *capacity, const ts_resources *held,
                     const ts_resources *need);

@@ -10,13 +10,12 @@ ts_resources ts_sm_capacity(const ts_machine *machine) {
                            [TS_POOL_TMEM_BYTES] = (int64_t)value[TS_KEY_TMEM_SIZE]}};
 }
 
-ts_resources ts_cta_resources(const ts_machine *machine, const ts_kernel *kernel) {
+ts_resources ts_cta_resources(const ts_kernel *kernel) {
     const ts_occupancy *needs = &kernel->occupancy;
-    int64_t reserved_bytes = (int64_t)machine->value[TS_KEY_SHARED_RESERVED];
     return (ts_resources){{[TS_POOL_CTAS] = 1,
                            [TS_POOL_THREADS] = needs->threads,
-                           [TS_POOL_REGISTERS] = needs->registers,
-                           [TS_POOL_SHARED_BYTES] = needs->shared_bytes + reserved_bytes,
+                           [TS_POOL_REGISTERS] = needs->held_registers,
+                           [TS_POOL_SHARED_BYTES] = needs->held_shared_bytes,
                            [TS_POOL_TMEM_BYTES] = needs->tmem_bytes}};
 }
 

@@ -46,14 +46,19 @@ static ts_ticks book_own(ts_device *device, const ts_transfer *transfer, const t
 /* Of a unit behind L2's tags, which the grid must outlast even where no SM waits for it. */
 static convoy_times book_behind(ts_device *device, ts_unit unit, const ts_transfer *transfer,
                                 double service_ticks, ts_meter *meter) {
-    const ts_company *company = &transfer->company;
-    if (unit == TS_UNIT_DRAM)
-        ts_dram_add_load(&device->dram, device->now, service_ticks * company->sms,
-                         TS_MIN((double)company->spread, service_ticks * (company->sms - 1)));
-    convoy_times served = book_shared(device, unit, company, service_ticks);
+    convoy_times served = book_shared(device, unit, &transfer->company, service_ticks);
     meter->busy_ticks[unit] += transfer->weight * service_ticks;
     meter->drained_at = TS_MAX(meter->drained_at, served.last);
     return served;
+}
+
+static convoy_times book_dram(ts_device *device, const ts_transfer *transfer, bool writes,
+                              double service_ticks, ts_meter *meter) {
+    const ts_company *company = &transfer->company;
+    service_ticks *= ts_dram_slowdown(&device->dram);
+    ts_dram_add_load(&device->dram, device->now, writes, service_ticks * company->sms,
+                     TS_MIN((double)company->spread, service_ticks * (company->sms - 1)));
+    return book_behind(device, TS_UNIT_DRAM, transfer, service_ticks, meter);
 }
 
 /* Where only some of a company wait for DRAM, its first SM is one that does not queue there. */
@@ -67,9 +72,9 @@ static convoy_times fetch(ts_device *device, const ts_transfer *transfer, double
     book_behind(device, TS_UNIT_L2, transfer,
                 transfer->missed_bytes * device->machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH],
                 meter);
-    convoy_times read = book_behind(device, TS_UNIT_DRAM, transfer,
-                                    transfer->missed_bytes * transfer->route->miss_ticks_per_byte,
-                                    meter),
+    convoy_times read = book_dram(device, transfer, false,
+                                  transfer->missed_bytes * transfer->route->miss_ticks_per_byte,
+                                  meter),
                  asked = side_by_side(&transfer->company, device->now);
     if (!all_wait(transfer))
         read.first = asked.first;
@@ -85,9 +90,13 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
     const ts_route *route = transfer->route;
     const ts_company *company = &transfer->company;
     ts_arrival arrival = {0};
+    double l2_bytes = transfer->bytes - transfer->l1_bytes;
     convoy_times served = side_by_side(company, transfer->issued_at);
     for (const ts_leg *leg = route->legs; leg < route->legs + route->leg_count; leg++) {
-        double service_ticks = transfer->bytes * leg->ticks_per_byte;
+        double service_ticks =
+            (leg->is_behind_l1 ? l2_bytes : transfer->bytes) * leg->ticks_per_byte;
+        if (service_ticks <= 0)
+            continue;
         served = later_of(
             served, leg->unit < TS_SM_UNITS
                         ? side_by_side(company, book_own(device, transfer, leg, service_ticks))
@@ -97,21 +106,21 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
     double latency = 0;
     ts_ticks fetching = 0;
     if (transfer->missed_bytes > 0) {
-        latency = ts_dram_latency(&device->dram);
-        arrival.dram_latency_ticks = latency * transfer->waiting_share;
-        convoy_times filled = fetch(device, transfer, arrival.dram_latency_ticks, meter);
+        latency = ts_dram_latency(&device->dram, 1);
+        arrival.latency_ticks =
+            ts_dram_latency(&device->dram, route->tail) * transfer->waiting_share;
+        convoy_times filled = fetch(device, transfer, arrival.latency_ticks, meter);
         arrival.filled_at = filled.last;
         /* The slower stages behind DRAM work on the first bytes while it fetches the last.
          * Where all wait, that holds back the convoy's end, and so spreads it. */
-        fetching = (ts_ticks)(arrival.dram_latency_ticks * transfer->fetching_share);
+        fetching = (ts_ticks)(arrival.latency_ticks * transfer->fetching_share);
         served = later_of((convoy_times){served.first + (all_wait(transfer) ? 0 : fetching),
                                          served.last + fetching},
                           filled);
     }
     if (transfer->written_back_bytes > 0) {
-        convoy_times written =
-            book_behind(device, TS_UNIT_DRAM, transfer,
-                        transfer->written_back_bytes * device->dram.write_ticks, meter);
+        convoy_times written = book_dram(
+            device, transfer, true, transfer->written_back_bytes * device->dram.write_ticks, meter);
         meter->written_back_bytes += transfer->weight * transfer->written_back_bytes;
         /* A store waits for the room that it takes, beyond what L2 cleans ahead of need. */
         if (!route->loads)
@@ -120,8 +129,8 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
     }
     if (route->loads) {
         /* By Little's law, a bound on bytes in flight is a rate that falls as latency grows. */
-        double occupied = (transfer->bytes * machine->ticks[TS_KEY_L2_LATENCY] +
-                           transfer->missed_bytes * latency) /
+        double occupied = (l2_bytes * machine->ticks[TS_KEY_L2_LATENCY] +
+                           TS_MIN(transfer->missed_bytes, transfer->bytes) * latency) /
                           machine->value[TS_KEY_PORT_IN_FLIGHT];
         ts_ticks admitted_at =
             ts_book(&transfer->sm->free_at[TS_UNIT_IN_FLIGHT], device->now, ts_to_ticks(occupied)) +
@@ -131,6 +140,15 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
         meter->busy_ticks[TS_UNIT_IN_FLIGHT] += transfer->weight * occupied;
     }
     arrival.spread = TS_MAX(served.last - served.first, 0);
-    arrival.done_at = served.last + route->latency;
+    ts_ticks way_back = route->latency;
+    if (route->loads)
+        way_back += (ts_ticks)(transfer->far_share * machine->ticks[TS_KEY_L2_FAR_LATENCY]);
+    if (transfer->l1_bytes > 0) {
+        double waiting_share = TS_MIN(l2_bytes / transfer->bytes * route->lines, 1);
+        way_back -= (ts_ticks)((1 - waiting_share) *
+                               ((double)route->latency - machine->ticks[TS_KEY_L1_LATENCY]));
+    }
+    arrival.latency_ticks += (double)way_back;
+    arrival.done_at = served.last + way_back;
     return arrival;
 }

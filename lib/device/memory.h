@@ -27,7 +27,9 @@ typedef struct {
     double weight; /* on the meter */
     double bytes;
     ts_ticks issued_at;
-    /* What L2 made of it. */
+    /* What the caches made of it. */
+    double l1_bytes;
+    double far_share; /* of it, that comes through another partition of L2 */
     double missed_bytes, written_back_bytes;
     double waiting_share;  /* of DRAM's latency that it waits for, if it misses */
     double fetching_share; /* of that wait, for which it is the first to ask */
@@ -36,9 +38,9 @@ typedef struct {
 
 typedef struct {
     ts_ticks done_at;
-    ts_ticks filled_at; /* when its misses reach L2 */
-    double dram_latency_ticks;
-    ts_ticks spread; /* of the company, as it comes out */
+    ts_ticks filled_at;   /* when its misses reach L2 */
+    double latency_ticks; /* of the route and of DRAM, as far as it went */
+    ts_ticks spread;      /* of the company, as it comes out */
 } ts_arrival;
 
 ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts_meter *meter);

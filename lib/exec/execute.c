@@ -45,6 +45,8 @@ ts_timing ts_execute_on_chip(ts_grid *grid, ts_member *member, double weight) {
         if (charge->unit == TS_UNIT_TENSOR)
             begun_at = at - charge->ticks;
     }
+    if (member->slices_left > 1 && step->asynchronous)
+        return (ts_timing){begun_at, served_at, 0};
     if (member->slices_left > 1)
         return (ts_timing){served_at, served_at, step->service};
     ts_timing timing = {.working =
@@ -62,19 +64,38 @@ ts_timing ts_execute_on_chip(ts_grid *grid, ts_member *member, double weight) {
     return timing;
 }
 
-static ts_arrival through_l2(ts_grid *grid, const ts_member *member, const ts_node *node,
-                             const ts_window *window, ts_transfer *transfer) {
+static double find_in_l1(const ts_member *member, const ts_node *node, const ts_window *window,
+                         double bytes) {
+    ts_cache_access access;
+    ts_cache_access_begin(&access, node->access->tensor, node, 1);
+    ts_cache_touch(&member->slot->l1s[member->program->rank], window, &access);
+    return bytes * (1 - access.missed_bytes / access.bytes);
+}
+
+static ts_arrival through_caches(ts_grid *grid, const ts_member *member, const ts_node *node,
+                                 const ts_window *window, ts_transfer *transfer) {
     ts_cache *l2 = &grid->device->l2;
     ts_cache_access access;
     int tensor = node->access->tensor;
+    ts_drift drift =
+        grid->submission->drifts ? grid->submission->drifts[member->step->node] : (ts_drift){0};
     ts_cache_access_begin(&access, tensor < 0 ? -1 : grid->first_view + tensor, node,
                           member->slot->partition);
+    access.is_apart = drift.is_apart;
+    if (transfer->route->may_hit_l1)
+        transfer->l1_bytes = find_in_l1(member, node, window, transfer->bytes);
     if (!node->access->remote && tensor < 0)
         ts_cache_pass_through(l2, transfer->bytes, &access);
-    else if (!node->access->remote)
+    else if (!node->access->remote && transfer->l1_bytes < transfer->bytes)
         ts_cache_touch(l2, window, &access);
-    TS_EXPECT(grid, access.missed_bytes <= transfer->bytes, "no more is missed than is asked for");
-    transfer->missed_bytes = access.missed_bytes;
+    TS_EXPECT(grid, access.missed_bytes <= access.bytes * (1 + 1e-9),
+              "no more is missed than is asked for");
+    transfer->missed_bytes = access.missed_bytes + drift.missed * access.bytes;
+    if (transfer->missed_bytes > 0)
+        transfer->waiting_share =
+            TS_MIN(transfer->missed_bytes / access.bytes * transfer->route->lines, 1);
+    if (access.far_bytes > 0)
+        transfer->far_share = access.far_bytes / access.bytes;
     transfer->written_back_bytes = access.written_back_bytes;
     transfer->merged_until = access.merged_until;
     grid->meter.dirtied_bytes += access.dirtied_bytes;
@@ -87,6 +108,8 @@ static ts_arrival at_given_rates(ts_grid *grid, ts_slot *slot, const ts_stop *st
                                  const ts_rates *rates, ts_transfer *transfer) {
     double sms = TS_MAX(stop->company * rates->crowding, 1);
     transfer->company = (ts_company){sms, slot->spread};
+    transfer->l1_bytes = transfer->bytes * rates->in_l1;
+    transfer->far_share = rates->far;
     transfer->missed_bytes = transfer->bytes * rates->missed;
     transfer->written_back_bytes = transfer->bytes * rates->written_back;
     if (transfer->route->loads && grid->script->write_back_bytes) {
@@ -137,14 +160,15 @@ ts_timing ts_execute_transfer(ts_grid *grid, ts_member *member, double weight) {
     const ts_stop *stop = member->levels[step->depth].stop;
     ts_arrival arrival =
         stop ? at_given_rates(grid, member->slot, stop, &stop->rates[step->node], &transfer)
-             : through_l2(grid, member, node, &window, &transfer);
+             : through_caches(grid, member, node, &window, &transfer);
     ts_tally *tally = &grid->tallies[step->node];
     tally->size += weight * (double)window.elements;
     tally->bytes += weight * transfer.bytes;
+    tally->l1_bytes += weight * transfer.l1_bytes;
     tally->missed_bytes += weight * transfer.missed_bytes;
     if (step->asynchronous)
         return (ts_timing){issued_at, arrival.done_at, step->issue};
-    double alone =
-        transfer.bytes * transfer.route->port_ticks_per_byte + arrival.dram_latency_ticks;
-    return (ts_timing){arrival.done_at, arrival.done_at, ts_to_ticks(alone) + step->latency};
+    double alone = (transfer.bytes - transfer.l1_bytes) * transfer.route->port_ticks_per_byte +
+                   arrival.latency_ticks;
+    return (ts_timing){arrival.done_at, arrival.done_at, ts_to_ticks(alone)};
 }

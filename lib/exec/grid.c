@@ -3,6 +3,7 @@
  */
 #include "exec/state.h"
 
+#include "model/l1.h"
 #include <limits.h>
 #include <string.h>
 
@@ -50,13 +51,32 @@ static tilesim_status make_places(ts_grid *grid, tilesim_error **error) {
     return TILESIM_OK;
 }
 
+static tilesim_status make_l1s(ts_grid *grid, tilesim_error **error) {
+    const ts_kernel *kernel = grid->kernel;
+    ts_cache empty;
+    bool is_needed = false;
+    for (int i = 0; i < kernel->node_count && !grid->script; i++)
+        is_needed |= grid->plan.costs[i].route && grid->plan.costs[i].route->may_hit_l1;
+    if (!is_needed)
+        return TILESIM_OK;
+    TS_TRY(ts_l1_make(&grid->arena, grid->device->machine, kernel, grid->blockings, &empty, error));
+    for (ts_slot *slot = grid->slots; slot < grid->slots + grid->slot_count; slot++) {
+        TS_NEW(&grid->arena, slot->l1s, kernel->cluster_ctas);
+        for (int rank = 0; rank < kernel->cluster_ctas; rank++) {
+            slot->l1s[rank] = empty;
+            TS_TRY(ts_cache_open(&slot->l1s[rank], &grid->arena, error));
+        }
+    }
+    return TILESIM_OK;
+}
+
 tilesim_status ts_grid_open(ts_grid *grid, ts_ignored_edges ignored, tilesim_error **error) {
     const ts_kernel *kernel = grid->kernel;
     const ts_script *script = grid->script;
     const ts_plan *plan = &grid->plan;
     TS_TRY(ts_plan_make(&grid->arena, &grid->plan, grid->device->machine, kernel,
                         grid->device->lanes, ignored, error));
-    grid->need = ts_cta_resources(grid->device->machine, kernel);
+    grid->need = ts_cta_resources(kernel);
     grid->clusters = script ? 0 : kernel->ctas / kernel->cluster_ctas;
     for (int i = 0; script && i < script->itinerary_count; i++)
         grid->clusters += script->loop ? 1 : script->itineraries[i].stop_count;
@@ -85,7 +105,7 @@ tilesim_status ts_grid_open(ts_grid *grid, ts_ignored_edges ignored, tilesim_err
     for (int loop = 1; loop < kernel->loop_count; loop++)
         for (int i = 0; kernel->loops[loop].take && i < plan->program_count; i++)
             grid->take_readers += kernel->loops[loop].programs[plan->programs[i].group].count > 0;
-    return TILESIM_OK;
+    return make_l1s(grid, error);
 }
 
 /* The stop that the slot's latest cluster is, or begins with. */
@@ -121,15 +141,27 @@ static ts_ticks start_delay(const ts_grid *grid, const ts_slot *slot) {
     const double *ticks = grid->device->machine->ticks;
     ts_ticks launch = ts_to_ticks(ticks[TS_KEY_LAUNCH_START]),
              turn_around = ts_to_ticks(ticks[TS_KEY_LAUNCH_CTA_LATENCY]);
-    return slot->clusters_run
-               ? turn_around
-               : TS_MAX(grid->started_at + launch - grid->device->now, TS_MIN(turn_around, launch));
+    return ts_to_ticks(ticks[TS_KEY_LAUNCH_WARP_INTERVAL] *
+                       (double)grid->kernel->occupancy.threads / TS_WARP_THREADS) +
+           (slot->clusters_run ? turn_around
+                               : TS_MAX(grid->started_at + launch - grid->device->now,
+                                        TS_MIN(turn_around, launch)));
 }
 
 /* Time that the slot's cluster takes outside its members' steps counts by its weight as well. */
 static void weigh_rest(ts_grid *grid, const ts_slot *slot, int program, ts_ticks ticks) {
     slot->place->unrun_ticks[program] +=
         (weight_of(grid, slot) - 1) * (double)ticks / slot->place->busy_slots;
+}
+
+/* An SM's TMA can start no copy of a new kernel until it has read the kernel's descriptors. */
+static void fetch_descriptors(const ts_grid *grid, const ts_slot *slot, ts_ticks start_at) {
+    ts_ticks latency = ts_to_ticks(grid->device->machine->ticks[TS_KEY_TMA_DESCRIPTOR_LATENCY]);
+    slot->place->has_descriptors = true;
+    if (!(grid->kernel->scope.usage.features >> TS_USES_TMA & 1))
+        return;
+    for (ts_sm *sm = slot->sms; sm < slot->sms + grid->kernel->cluster_ctas; sm++)
+        sm->free_at[TS_UNIT_TMA] = TS_MAX(sm->free_at[TS_UNIT_TMA], start_at + latency);
 }
 
 static void fill(ts_grid *grid, ts_slot *slot, int place, int turn) {
@@ -139,8 +171,8 @@ static void fill(ts_grid *grid, ts_slot *slot, int place, int turn) {
     slot->place = &grid->places[place];
     slot->sms = &device->sms[place * size];
     slot->turn = turn;
-    /* Successive clusters go to different GPCs, and so to each partition in turn. */
-    slot->partition = 1u << (place % (int)device->machine->value[TS_KEY_L2_PARTITIONS]);
+    slot->partition = ts_partition_of(device->machine, place, grid->next_cluster,
+                                      grid->script || grid->next_cluster < grid->slot_count);
     slot->place->turns[turn] = true;
     slot->place->busy_slots++;
     grid->busy_slots++;
@@ -148,6 +180,8 @@ static void fill(ts_grid *grid, ts_slot *slot, int place, int turn) {
     TS_EXPECT(grid, ts_is_within(&device->capacity, &slot->sms->held),
               "an SM holds no more than it has");
     ts_ticks start_at = ts_book_launch(device, slot->sms) + start_delay(grid, slot);
+    if (!slot->place->has_descriptors)
+        fetch_descriptors(grid, slot, start_at);
     slot->clusters_run++;
     grid->placed_at = grid->next_cluster ? grid->placed_at : device->now;
     slot->cluster = !grid->script        ? grid->next_cluster
@@ -172,9 +206,24 @@ static void fill(ts_grid *grid, ts_slot *slot, int place, int turn) {
         ts_member_advance(grid, &slot->members[i]);
 }
 
+/* The clusters of a last wave that is not full. */
+static int64_t tail_of(const ts_grid *grid) {
+    return grid->clusters > grid->slot_count ? grid->clusters % grid->slot_count : 0;
+}
+
+/* An SM's schedulers favour its oldest warps, so its CTAs end one after another, and a last wave is
+ * spread over all SMs. The engine's queues are fair, so its CTAs end together. An SM where they
+ * have just done so therefore takes no more than its share of that wave. */
+static bool has_its_share(const ts_grid *grid, const ts_place *place) {
+    return place->tail_clusters && place->busy_slots &&
+           place->tail_clusters >= ts_cdiv(tail_of(grid), grid->place_count) &&
+           grid->device->now - place->filled_at < place->life / 2;
+}
+
 static int load_of(const ts_grid *grid, int place) {
     int size = grid->kernel->cluster_ctas;
-    if (grid->places[place].busy_slots == grid->kernel->occupancy.ctas_per_sm)
+    if (grid->places[place].busy_slots == grid->kernel->occupancy.ctas_per_sm ||
+        has_its_share(grid, &grid->places[place]))
         return -1;
     return ts_place_load(grid->device, &grid->device->sms[place * size], size, &grid->need);
 }
@@ -185,6 +234,8 @@ static void fill_free_slot(ts_grid *grid, int place) {
     while (grid->places[place].turns[turn])
         turn++;
     grid->free_slots = slot->next_free;
+    grid->places[place].filled_at = grid->device->now;
+    grid->places[place].tail_clusters += grid->clusters - grid->next_cluster <= tail_of(grid);
     fill(grid, slot, place, turn);
 }
 
@@ -234,6 +285,7 @@ void ts_grid_retire(ts_grid *grid, ts_slot *slot) {
     slot->place->turns[slot->turn] = false;
     slot->place->busy_slots--;
     slot->place->idle_at = now;
+    slot->place->life = now - slot->dispatched_at;
     slot->place = NULL;
     grid->busy_slots--;
     slot->next_free = grid->free_slots;

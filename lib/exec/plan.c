@@ -5,7 +5,9 @@
 enum {
     SHORTEST_RING = 16, /* also how many executions of one node can be in flight */
     SLICE_CYCLES = 1024,
-    MOST_SLICES = 8
+    MOST_SLICES = 8,
+    MMA_SLICE_CYCLES = 64,
+    MOST_MMA_SLICES = 4
 };
 
 /* What a node tells the heads of its edges at one loop level. */
@@ -107,10 +109,13 @@ static tilesim_status add_post(lowering *state, ts_step *step, const signal *tar
                                            ts_is_asynchronous(&state->kernel->nodes[step->node]));
     if (!target->loop || !may_overtake)
         return TILESIM_OK;
+    int depth = target->mask + 1, most = (int)state->machine->value[TS_KEY_CP_ASYNC_DEPTH];
+    if (most && !target->shared && step->kind == TS_STEP_NODE &&
+        state->kernel->nodes[step->node].via == TS_CP_ASYNC)
+        depth = TS_MIN(depth, most);
     step->own_waits++;
     TS_PUSH(state->arena, step->waits, step->wait_count,
-            (ts_wait){ring, target->mask, step->depth, step->ahead - target->mask - 1, 0,
-                      step->node, true});
+            (ts_wait){ring, target->mask, step->depth, step->ahead - depth, 0, step->node, true});
     return TILESIM_OK;
 }
 
@@ -147,6 +152,23 @@ static tilesim_status add_waits(lowering *state, ts_step *step, const ts_edge *e
     return TILESIM_OK;
 }
 
+/* Warp groups that issue wgmmas at once get the tensor cores by turns of an instruction, and so end
+ * together. That matters if they have other work in the loop, and no edge makes one wait. */
+static bool interleaves(const lowering *state, const ts_node *node) {
+    const ts_kernel *kernel = state->kernel;
+    bool has_other_work = false;
+    if (node->via != TS_WGMMA || ts_node_members(kernel, node) == 1)
+        return false;
+    for (const ts_edge *edge = kernel->edges; edge < TS_END(kernel->edges, kernel->edge_count);
+         edge++)
+        if (edge->turn && edge->loop == node->loop && edge->distance <= 1)
+            return false;
+    const ts_items *items = &kernel->loops[node->loop].programs[node->group];
+    for (int i = 0; i < items->count; i++)
+        has_other_work |= items->items[i] >= 0 && kernel->nodes[items->items[i]].price;
+    return has_other_work;
+}
+
 static tilesim_status add_charges(lowering *state, ts_step *step, tilesim_error **error) {
     const ts_kernel *kernel = state->kernel;
     const ts_node *node = &kernel->nodes[step->node];
@@ -167,13 +189,17 @@ static tilesim_status add_charges(lowering *state, ts_step *step, tilesim_error 
     if (node->price && state->has_rivals)
         step->slices =
             (int)fmax(1, fmin(MOST_SLICES, longest / (SLICE_CYCLES * TS_TICKS_PER_CYCLE)));
+    if (interleaves(state, node))
+        step->slices =
+            (int)fmax(1, fmin(MOST_MMA_SLICES, longest / (MMA_SLICE_CYCLES * TS_TICKS_PER_CYCLE)));
     for (int unit = 0; unit < TS_SM_UNITS; unit++)
         if (ticks[unit] > 0)
             TS_PUSH(state->arena, step->charges, step->charge_count,
                     (ts_charge){(ts_unit)unit, ts_to_ticks(ticks[unit] / step->slices)});
     step->least = ts_to_ticks(cost->least_ticks / step->slices);
     step->issue = ts_to_ticks(cost->issue_ticks);
-    step->latency = ts_to_ticks(cost->latency_ticks);
+    step->latency = ts_to_ticks(cost->latency_ticks + cost->stall_ticks);
+    step->asynchronous &= !cost->stall_ticks;
     step->service = ts_to_ticks(longest / step->slices);
     return TILESIM_OK;
 }

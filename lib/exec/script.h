@@ -5,9 +5,10 @@
 
 #include "base/error.h"
 
-/* What becomes of one node's accesses. The first three are shares of the bytes that it asks for. */
+/* What becomes of one node's accesses. All but the last are shares of the bytes that it asks for.
+ */
 typedef struct {
-    double missed, written_back;
+    double in_l1, far, missed, written_back;
     double waiting;  /* for DRAM: the misses, and those that meet another SM's miss in flight */
     double crowding; /* the company's bytes against this SM's own, for each of its SMs */
 } ts_rates;

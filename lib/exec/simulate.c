@@ -179,8 +179,8 @@ static tilesim_status open_device(simulation *run, tilesim_error **error) {
     for (int i = 0; i < batch->count; i++)
         lanes = TS_MAX(lanes, ts_lanes_needed(first[i].kernel));
     TS_TRY(ts_device_init(&run->device, &run->arena, batch->machine, sms, lanes, error));
-    run->device.l2 = ts_cache_make(batch->machine->value[TS_KEY_L2_SIZE],
-                                   (int)batch->machine->value[TS_KEY_L2_PARTITIONS], batch->cached);
+    bool is_alone = batch->count == 1 && ts_reads_alone(first->kernel);
+    run->device.l2 = ts_cache_make(ts_l2_retention(batch->machine, is_alone), batch->cached);
     run->most_events = run->event_capacity = 2 * (int64_t)batch->count;
     return ts_device_reserve_events(&run->device, &run->arena, run->event_capacity, error);
 }
@@ -193,6 +193,8 @@ static tilesim_status add_tensors(simulation *run, ts_grid *grid, tilesim_error 
         members += kernel->loops->programs[i].count ? kernel->groups[i].members : 0;
     grid->first_view = run->device.l2.view_count;
     TS_TRY(ts_choose_blocks(&run->arena, kernel, &blockings, error));
+    TS_TRY(ts_widen_blocks(kernel, blockings, error));
+    grid->blockings = blockings;
     return ts_cache_add_kernel(&run->device.l2, &run->arena, kernel, grid->submission->memories,
                                blockings,
                                ts_most_executions(kernel) * members * kernel->cluster_ctas, error);

@@ -35,6 +35,12 @@ typedef struct {
     ts_dependency_kind kind;
 } ts_dependency;
 
+/* What a node loses to SMs that drift apart while they read the same tiles. */
+typedef struct {
+    double missed; /* share of its bytes that a later reader no longer finds in L2 */
+    bool is_apart; /* its readers are so far apart that L2 holds a copy for one at a time */
+} ts_drift;
+
 /* A grid, as it is handed to the device. */
 typedef struct {
     const ts_kernel *kernel;
@@ -45,6 +51,7 @@ typedef struct {
     int dependency_count;
     double gap_ticks;        /* from when it may start until the device hears of it */
     const ts_script *script; /* NULL to run all of it. A grid with a script runs alone. */
+    const ts_drift *drifts;  /* per node, or NULL. A script's rates include them. */
 } ts_submission;
 
 typedef struct {

@@ -20,8 +20,11 @@ typedef struct {
 /* The SMs that one cluster takes, as one grid sees them. */
 typedef struct {
     int busy_slots;
-    ts_ticks idle_at;
+    ts_ticks idle_at, filled_at;
+    ts_ticks life;     /* of the cluster that left it last */
+    int tail_clusters; /* that it has taken of the last wave */
     int peer;
+    bool has_descriptors;
     bool *turns;         /* which are taken */
     double *unrun_ticks; /* per program: the time that its weights stand for, beyond what ran */
 } ts_place;
@@ -32,6 +35,7 @@ enum { TS_TAKE_DEPTH = 4 }; /* draws that a cluster's first member may be ahead 
 typedef struct ts_slot {
     ts_place *place; /* NULL while it is free */
     ts_sm *sms;
+    ts_cache *l1s; /* per rank, if some node may hit there: its share of the SM's */
     int turn;
     uint32_t partition; /* of L2, as a bit */
     ts_mark *marks;
@@ -87,6 +91,7 @@ typedef struct ts_grid {
     const ts_script *script;
     const ts_submission *submission;
     ts_observer *observer;
+    const ts_blocking *blockings; /* per tensor; NULL with a script */
     int64_t first_event;
     ts_grid_phase phase;
     int unmet_starts, unmet_accesses; /* of its dependencies */

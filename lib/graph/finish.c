@@ -179,6 +179,7 @@ static const attribute_rule node_rules[] = {
     {"tile", AS_SIZES, TILE_OPS, IN_NODE(tile)},
     {"dtype", AS_EXPR, TILE_OPS, IN_NODE(dtype)},
     {"split", AS_EITHER, TILE_OPS, IN_NODE(split_columns), .words = {"m", "n"}},
+    {"conflicts", AS_EXPR, TILE_OPS, IN_EXTRAS(conflicts)},
     {"via", AS_EXPR, GLOBAL_OPS | OP(COPY) | OP(MMA), IN_NODE(via)},
     {"multicast", AS_TEXT, OP(LOAD), IN_EXTRAS(multicast)},
     {"atomic", AS_EXPR, OP(STORE), IN_EXTRAS(atomic)},

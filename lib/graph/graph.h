@@ -112,7 +112,7 @@ typedef struct {
 
 /* What few nodes have, kept apart so that a large flat graph stays small. */
 typedef struct {
-    const ts_expr *cycles, *pair, *atomic, *gather, *remote, *peer, *early;
+    const ts_expr *cycles, *pair, *atomic, *gather, *remote, *peer, *early, *conflicts;
     const char *multicast, *across, *workload, *source;
     const char *stream; /* of a launch: a name or a number as written, or NULL */
     bool is_inline;

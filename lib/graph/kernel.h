@@ -25,7 +25,9 @@ typedef struct {
     ts_dtype dtype;
     int rank, stages;
     int64_t shape[TS_MAX_RANK], elements;
-    unsigned across; /* the cluster axes whose CTAs fill or read this buffer together */
+    unsigned across;         /* the cluster axes whose CTAs fill or read this buffer together */
+    int plain_loads;         /* nodes that load it with via=direct */
+    bool is_read, feeds_mma; /* of a buffer */
 } ts_tensor;
 
 /* A load's or a store's tile of global memory. */
@@ -57,6 +59,8 @@ typedef struct {
     double *price;                 /* TS_PRICES totals per element, for vector work */
     double space_bytes[TS_SPACES]; /* touched on chip by one execution of all members */
     int64_t delay_cycles;
+    int conflicts; /* ways of the bank conflict that its accesses to shared memory meet; 1 for none
+                    */
     /* Their product is the useful size of one execution: elements, or M * N * K. */
     const ts_code **factors;
     int factor_count;
@@ -90,6 +94,7 @@ typedef struct {
 
 typedef struct {
     int64_t threads, registers, shared_bytes, tmem_bytes; /* per CTA */
+    int64_t held_registers, held_shared_bytes; /* with what it keeps from other CTAs, unused */
     int ctas_per_sm;
     const char *limit; /* what sets ctas_per_sm */
     int resident_clusters;

@@ -1,19 +1,10 @@
 /* What one CTA needs of an SM, and so how many are resident. */
 #include "graph/kernel.h"
 
+#include "graph/registers.h"
 #include <inttypes.h>
-#include <math.h>
 
-enum {
-    /* Addresses, counters and operand fragments, which no graph declares. */
-    WORKING_REGISTERS = 32,
-    REGISTER_GRANULE = 8,
-    SHARED_GRANULE_BYTES = 128
-};
-
-static int64_t round_up(int64_t value, int64_t granule) {
-    return ts_cdiv(value, granule) * granule;
-}
+enum { SHARED_GRANULE_BYTES = 128 };
 
 static int64_t limit_of(const ts_kernel *kernel, ts_key key) {
     return (int64_t)ts_arch_number(kernel->arch, key);
@@ -88,79 +79,6 @@ static tilesim_status bind_declarations(ts_kernel *kernel, tilesim_error **error
     return TILESIM_OK;
 }
 
-static int64_t buffer_bytes(const ts_tensor *buffer) {
-    return (int64_t)ceil(ts_tensor_bytes(buffer)) * buffer->stages;
-}
-
-/* A register buffer lives in the group of the first node that names it, and until the last. It
- * stays alive through any loop that it enters from outside. */
-static tilesim_status peak_register_bytes(ts_kernel *kernel, int64_t *peak, tilesim_error **error) {
-    const tilesim_graph *graph = kernel->graph;
-    struct life {
-        int first, last, loop, group;
-    } * lives;
-    struct span {
-        int first, last;
-    } * spans;
-    TS_NEW(kernel->arena, lives, graph->tensor_count);
-    TS_NEW(kernel->arena, spans, graph->loop_count);
-    for (int i = 1; i <= graph->node_count; i++) {
-        const ts_node_syntax *node = &graph->nodes[i - 1];
-        for (int loop = node->loop; loop >= 0; loop = graph->loops[loop].parent)
-            spans[loop] = (struct span){spans[loop].first ? spans[loop].first : i, i};
-        for (int r = 0; r < node->reads.count + node->writes.count; r++) {
-            struct life *life =
-                &lives[r < node->reads.count ? node->reads.items[r].tensor
-                                             : node->writes.items[r - node->reads.count].tensor];
-            if (!life->first)
-                *life = (struct life){i, i, node->loop, node->group};
-            life->last = i;
-        }
-    }
-    int64_t *change;
-    TS_NEW(kernel->arena, change, graph->node_count + 2);
-    for (int group = 0; group < kernel->group_count; group++) {
-        for (int i = 0; i < graph->tensor_count; i++) {
-            const struct life *life = &lives[i];
-            if (kernel->tensors[i].space != TS_REGISTERS || !life->first || life->group != group)
-                continue;
-            int last_loop = graph->nodes[life->last - 1].loop;
-            change[life->loop ? spans[life->loop].first : life->first] +=
-                buffer_bytes(&kernel->tensors[i]);
-            change[(last_loop ? spans[last_loop].last : life->last) + 1] -=
-                buffer_bytes(&kernel->tensors[i]);
-        }
-        for (int64_t i = 0, live = 0; graph->tensor_count && i < graph->node_count + 2; i++) {
-            live += change[i];
-            change[i] = 0;
-            peak[group] = TS_MAX(peak[group], live);
-        }
-    }
-    return TILESIM_OK;
-}
-
-static tilesim_status count_registers(ts_kernel *kernel, tilesim_error **error) {
-    int64_t peak[TS_MAX_GROUPS] = {0}, stated = 0,
-            most = limit_of(kernel, TS_KEY_SM_THREAD_REGISTERS);
-    TS_TRY(ts_scope_integer(&kernel->scope, kernel->graph->thread_registers, "thread_registers", 0,
-                            65536, &stated, error));
-    if (!stated)
-        TS_TRY(peak_register_bytes(kernel, peak, error));
-    for (int i = 0; i < kernel->group_count; i++) {
-        ts_group *group = &kernel->groups[i];
-        int64_t threads = (int64_t)group->warps * TS_WARP_THREADS;
-        if (!threads || !group->members)
-            continue;
-        int64_t wanted =
-            stated ? stated : WORKING_REGISTERS + ts_cdiv(peak[i], 4 * threads * group->members);
-        group->thread_registers = TS_MIN(wanted, most);
-        group->spilled_bytes = (wanted - group->thread_registers) * 4 * threads;
-        kernel->occupancy.registers +=
-            round_up(group->thread_registers, REGISTER_GRANULE) * threads * group->members;
-    }
-    return TILESIM_OK;
-}
-
 static tilesim_status count_memory(ts_kernel *kernel, tilesim_error **error) {
     ts_occupancy *occupancy = &kernel->occupancy;
     for (const ts_tensor *buffer = kernel->tensors;
@@ -169,7 +87,7 @@ static tilesim_status count_memory(ts_kernel *kernel, tilesim_error **error) {
                          : buffer->space == TS_TMEM ? &occupancy->tmem_bytes
                                                     : NULL;
         if (total)
-            *total = TS_MIN(*total + round_up(buffer_bytes(buffer), SHARED_GRANULE_BYTES),
+            *total = TS_MIN(*total + ts_round_up(ts_buffer_bytes(buffer), SHARED_GRANULE_BYTES),
                             INT64_C(1) << 60);
     }
     TS_TRY(ts_scope_integer(&kernel->scope, kernel->graph->tmem_bytes, "tmem_bytes", 0, INT32_MAX,
@@ -187,18 +105,26 @@ static tilesim_status count_memory(ts_kernel *kernel, tilesim_error **error) {
 
 static tilesim_status fit_sm(ts_kernel *kernel, tilesim_error **error) {
     ts_occupancy *occupancy = &kernel->occupancy;
-    int64_t reserved = limit_of(kernel, TS_KEY_SHARED_RESERVED);
+    int64_t reserved = limit_of(kernel, TS_KEY_SHARED_RESERVED),
+            most_threads = limit_of(kernel, TS_KEY_SM_CTA_THREADS);
+    if (most_threads && occupancy->threads > most_threads)
+        return TS_UNFIT("too many threads", where_of(kernel, "warps"),
+                        "a CTA needs %" PRId64 " threads, and %s allows %" PRId64
+                        "; use fewer warps",
+                        occupancy->threads, kernel->arch->name.text, most_threads);
+    occupancy->held_shared_bytes =
+        ts_round_up(occupancy->shared_bytes, SHARED_GRANULE_BYTES) + reserved;
     const struct {
         const char *name, *topic, *attribute, *unit, *remedy;
-        int64_t need, overhead;
+        int64_t held, overhead;
         ts_key key;
     } resources[] = {{"threads", "too many threads", "warps", "threads", "use fewer warps",
                       occupancy->threads, 0, TS_KEY_SM_THREADS},
                      {"shared memory", "too much shared memory", "shared", "bytes of shared memory",
-                      "use fewer stages or smaller tiles", occupancy->shared_bytes, reserved,
+                      "use fewer stages or smaller tiles", occupancy->held_shared_bytes, reserved,
                       TS_KEY_SHARED_SIZE},
                      {"registers", "too many registers", "registers", "registers",
-                      "use smaller tiles", occupancy->registers, 0, TS_KEY_SM_REGISTERS},
+                      "use smaller tiles", occupancy->held_registers, 0, TS_KEY_SM_REGISTERS},
                      {"tensor memory", "too much tensor memory", "tmem",
                       "bytes of tensor memory (tmem)",
                       "use smaller accumulators, or a GPU with more", occupancy->tmem_bytes, 0,
@@ -206,15 +132,15 @@ static tilesim_status fit_sm(ts_kernel *kernel, tilesim_error **error) {
     occupancy->ctas_per_sm = (int)limit_of(kernel, TS_KEY_SM_CTAS);
     occupancy->limit = "CTA slots";
     for (int i = 0; i < TS_COUNT(resources); i++) {
-        int64_t have = limit_of(kernel, resources[i].key),
-                need = resources[i].need + resources[i].overhead;
-        if (need > have)
+        int64_t have = limit_of(kernel, resources[i].key), held = resources[i].held;
+        if (held > have)
             return TS_UNFIT(resources[i].topic, where_of(kernel, resources[i].attribute),
                             "a CTA needs %" PRId64 " %s, and %s allows %" PRId64 "; %s",
-                            resources[i].need, resources[i].unit, kernel->arch->name.text,
-                            have - resources[i].overhead, resources[i].remedy);
-        if (need && have / need <= occupancy->ctas_per_sm) {
-            occupancy->ctas_per_sm = (int)(have / need);
+                            held - resources[i].overhead, resources[i].unit,
+                            kernel->arch->name.text, have - resources[i].overhead,
+                            resources[i].remedy);
+        if (held && have / held <= occupancy->ctas_per_sm) {
+            occupancy->ctas_per_sm = (int)(have / held);
             occupancy->limit = resources[i].name;
         }
     }
@@ -232,7 +158,7 @@ tilesim_status ts_bind_resources(ts_kernel *kernel, tilesim_error **error) {
     kernel->scope.loop = 0;
     TS_NEW(kernel->arena, kernel->groups, kernel->graph->group_count);
     TS_TRY(bind_declarations(kernel, error));
-    TS_TRY(count_registers(kernel, error));
+    TS_TRY(ts_count_registers(kernel, error));
     TS_TRY(count_memory(kernel, error));
     kernel->scope.loop = loop;
     kernel->has_resources = true;
@@ -243,11 +169,7 @@ tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error) {
     ts_occupancy *occupancy = &kernel->occupancy;
     TS_TRY(ts_bind_resources(kernel, error));
     TS_TRY(fit_sm(kernel, error));
-    int sms = (int)limit_of(kernel, TS_KEY_SM_COUNT), places = 0;
-    for (int first = 0, size; first < sms; first += size) {
-        size = ts_arch_gpc_size(kernel->arch, first);
-        places += size / kernel->cluster_ctas;
-    }
+    int places = ts_arch_cluster_places(kernel->arch, kernel->cluster_ctas);
     if (!places)
         return TS_UNFIT("the cluster is too large", where_of(kernel, "cta_cluster"),
                         "a cluster of %d CTAs fits no GPC of %s; use a smaller one",

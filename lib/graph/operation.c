@@ -202,6 +202,8 @@ static tilesim_status bind_transfer(ts_kernel *kernel, ts_node *node, tilesim_er
     TS_TRY(ts_scope_flag(&kernel->scope, extras->atomic, "atomic", &access->atomic, error));
     TS_TRY(ts_scope_flag(&kernel->scope, extras->gather, "gather", &access->gather, error));
     TS_TRY(ts_scope_flag(&kernel->scope, extras->remote, "remote", &access->remote, error));
+    if (global && loads && node->via == TS_DIRECT)
+        kernel->tensors[global->tensor].plain_loads++;
     access->multicast_axis = -1;
     if (extras->multicast) {
         TS_TRY(ts_kernel_find_axis(kernel, extras->multicast, syntax->where,
@@ -367,7 +369,20 @@ static tilesim_status bind_on_chip(ts_kernel *kernel, ts_node *node, tilesim_err
     return ts_compile_integer(&kernel->scope.compiler, syntax->extras->peer, &node->peer, error);
 }
 
+static void mark_reads(ts_kernel *kernel, const ts_node *node) {
+    for (int i = 0; i < node->syntax->reads.count; i++) {
+        ts_tensor *tensor = &kernel->tensors[node->syntax->reads.items[i].tensor];
+        tensor->is_read = true;
+        tensor->feeds_mma |= node->op == TS_MMA;
+    }
+}
+
 tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
+    int64_t conflicts = 1;
+    TS_TRY(ts_scope_integer(&kernel->scope, node->syntax->extras->conflicts, "conflicts", 1,
+                            TS_WARP_THREADS, &conflicts, error));
+    node->conflicts = (int)conflicts;
+    mark_reads(kernel, node);
     if (node->op == TS_LOAD || node->op == TS_STORE)
         return bind_transfer(kernel, node, error);
     if (node->op == TS_BARRIER || node->op == TS_DELAY)

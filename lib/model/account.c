@@ -23,7 +23,8 @@ void ts_add_busy_ticks(const ts_machine *machine, const ts_cost *cost, const ts_
         return;
     }
     for (const ts_leg *leg = route->legs; leg < route->legs + route->leg_count; leg++)
-        busy_ticks[leg->unit] += tally->bytes * leg->ticks_per_byte * leg->sms;
+        busy_ticks[leg->unit] += (tally->bytes - (leg->is_behind_l1 ? tally->l1_bytes : 0)) *
+                                 leg->ticks_per_byte * leg->sms;
     busy_ticks[TS_UNIT_L2] += tally->missed_bytes * machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH];
     busy_ticks[TS_UNIT_DRAM] += tally->missed_bytes * route->miss_ticks_per_byte;
 }
@@ -37,11 +38,12 @@ void ts_mean_busy_ticks(const ts_machine *machine, double *busy_ticks) {
 
 void ts_account_totals(const ts_kernel *kernel, const ts_cost *costs, ts_outcome *outcome) {
     outcome->executions = outcome->flops = outcome->executed_flops = outcome->vector_flops = 0;
-    outcome->read_bytes = outcome->written_bytes = outcome->dram_read_bytes = 0;
+    outcome->read_bytes = outcome->written_bytes = outcome->l1_bytes = outcome->dram_read_bytes = 0;
     for (int i = 0; i < kernel->node_count; i++) {
         const ts_node *node = &kernel->nodes[i];
         const ts_tally *tally = &outcome->tallies[i];
         outcome->executions += node->hidden ? 0 : tally->executions / ts_node_members(kernel, node);
+        outcome->l1_bytes += tally->l1_bytes;
         outcome->dram_read_bytes += tally->missed_bytes;
         *(node->op == TS_LOAD ? &outcome->read_bytes : &outcome->written_bytes) += tally->bytes;
         if (node->price)
@@ -59,9 +61,9 @@ void ts_account_energy(const ts_machine *machine, const ts_kernel *kernel, ts_ou
                           value[TS_KEY_SM_ISSUE] * TS_WARP_THREADS;
     double shared_bytes =
         busy[TS_UNIT_SHARED] * machine->sms / machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
-    outcome->core_joules = instructions * value[TS_KEY_POWER_VECTOR] +
-                           shared_bytes * value[TS_KEY_POWER_SHARED] +
-                           (outcome->read_bytes + outcome->written_bytes) * value[TS_KEY_POWER_L2];
+    outcome->core_joules =
+        instructions * value[TS_KEY_POWER_VECTOR] + shared_bytes * value[TS_KEY_POWER_SHARED] +
+        (outcome->read_bytes - outcome->l1_bytes + outcome->written_bytes) * value[TS_KEY_POWER_L2];
     /* Padding is zeros, which switch next to nothing. */
     for (int i = 0; i < kernel->node_count; i++)
         if (kernel->nodes[i].op == TS_MMA && kernel->nodes[i].via != TS_FMA)

@@ -17,8 +17,8 @@ typedef enum {
 /* Of one node, summed over every member and CTA. */
 typedef struct {
     double executions;
-    double size; /* useful, as in ts_node_work */
-    double bytes, missed_bytes;
+    double size;                          /* useful, as in ts_node_work */
+    double bytes, l1_bytes, missed_bytes; /* asked for; found in L1; read from DRAM */
     double ticks[TS_ACTIVITIES];
 } ts_tally;
 
@@ -30,6 +30,7 @@ typedef struct {
     double flops, executed_flops, vector_flops;
     double executions, simulated_executions;
     double read_bytes, written_bytes; /* that the SMs asked for */
+    double l1_bytes;                  /* of those read, that L1 had */
     double dram_read_bytes, dram_write_bytes;
     double core_joules, dram_joules;
     double resident_ticks; /* summed over CTAs */

@@ -1,5 +1,7 @@
 #include "model/blocks.h"
 
+#include "model/retention.h"
+
 enum { MOST_BLOCKS_PER_ACCESS = 32 };
 
 static int64_t part_extent(const ts_kernel *kernel, const ts_node *node, int dimension) {
@@ -47,6 +49,29 @@ tilesim_status ts_choose_blocks(ts_arena *arena, const ts_kernel *kernel, ts_blo
                 ts_coarsen_blocks(blocking, node->access->rank, extents, MOST_BLOCKS_PER_ACCESS);
         }
     return ts_count_blocks(kernel, *blockings, error);
+}
+
+/* Tiles of many rows that are a sector or more wide keep their own blocks, since their neighbours
+ * fill the same lines at other times. */
+tilesim_status ts_widen_blocks(const ts_kernel *kernel, ts_blocking *blockings,
+                               tilesim_error **error) {
+    for (int t = 0; t < kernel->tensor_count; t++) {
+        const ts_tensor *tensor = &kernel->tensors[t];
+        ts_blocking *blocking = &blockings[t];
+        if (!blocking->blocks)
+            continue;
+        int64_t *width = &blocking->extent[tensor->rank - 1],
+                sector = TS_SECTOR_BYTES * 8 / ts_dtype_bits(tensor->dtype),
+                line = TS_LINE_BYTES / TS_SECTOR_BYTES * sector;
+        bool is_one_row = true;
+        for (int i = 0; i < tensor->rank - 1; i++)
+            is_one_row &= blocking->extent[i] == 1;
+        if (*width >= (is_one_row ? line : sector) || *width >= tensor->shape[tensor->rank - 1])
+            continue;
+        *width = line;
+        blocking->sector_elements = sector;
+    }
+    return ts_count_blocks(kernel, blockings, error);
 }
 
 tilesim_status ts_count_blocks(const ts_kernel *kernel, ts_blocking *blockings,

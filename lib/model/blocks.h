@@ -7,6 +7,7 @@
 typedef struct {
     int64_t extent[TS_MAX_RANK], count[TS_MAX_RANK];
     int64_t blocks, first_key; /* keys number the blocks of all tensors */
+    int64_t sector_elements; /* if a block's rows are lines, which fill sector by sector; else 0 */
 } ts_blocking;
 
 /* The elements of a tensor that one access moves: from `start` up to `end` in each dimension. */
@@ -20,6 +21,9 @@ tilesim_status ts_choose_blocks(ts_arena *arena, const ts_kernel *kernel, ts_blo
                                 tilesim_error **error);
 /* Doubles the blocks until a box of these extents covers few enough of them. */
 void ts_coarsen_blocks(ts_blocking *blocking, int rank, const int64_t *extents, int most_blocks);
+/* For a cache, whose grain is no finer than a line. */
+tilesim_status ts_widen_blocks(const ts_kernel *kernel, ts_blocking *blockings,
+                               tilesim_error **error);
 /* Fills in the rest of each tensor's blocking from its extents. */
 tilesim_status ts_count_blocks(const ts_kernel *kernel, ts_blocking *blockings,
                                tilesim_error **error);

@@ -1,5 +1,8 @@
 #include "model/cost.h"
 
+#include "model/retention.h"
+#include <math.h>
+
 void ts_cost_add_instructions(const ts_machine *machine, int warps, double instructions,
                               ts_cost *cost) {
     cost->ticks[TS_UNIT_ISSUE] +=
@@ -15,6 +18,33 @@ static bool touches_registers(const ts_kernel *kernel, const ts_references *refe
     return false;
 }
 
+/* An accumulator is in registers even where the graph does not name it. */
+static bool spills_at(const ts_kernel *kernel, const ts_node *node) {
+    return kernel->groups[node->group].spilled_bytes &&
+           ((node->op == TS_MMA && node->via != TS_TCGEN05) ||
+            touches_registers(kernel, &node->syntax->reads) ||
+            touches_registers(kernel, &node->syntax->writes));
+}
+
+/* What does not fit in registers goes out through L1 and comes back at each use, and the warps wait
+ * for it. What L1 cannot hold goes on to L2. */
+static void add_spills(const ts_machine *machine, const ts_kernel *kernel, const ts_group *group,
+                       ts_cost *cost) {
+    const double *per_byte = machine->ticks_per_byte;
+    double bytes = (double)group->spilled_bytes, cta_bytes = 0;
+    for (int i = 0; i < kernel->group_count; i++)
+        cta_bytes += (double)kernel->groups[i].spilled_bytes * kernel->groups[i].members;
+    ts_retention l1 = ts_l1_retention(machine, kernel);
+    double lost = machine->value[TS_KEY_L1_SIZE] ? 1 - ts_kept_share(&l1, cta_bytes) : 0,
+           l1_ticks = 2 * bytes * per_byte[TS_KEY_SHARED_BANDWIDTH];
+    cost->ticks[TS_UNIT_SHARED] += l1_ticks;
+    cost->ticks[TS_UNIT_PORT] += lost * bytes * per_byte[TS_KEY_PORT_BANDWIDTH];
+    cost->ticks[TS_UNIT_STORE_PORT] += lost * bytes * per_byte[TS_KEY_PORT_STORE_BANDWIDTH];
+    cost->stall_ticks =
+        fmax(l1_ticks, cost->ticks[TS_UNIT_STORE_PORT]) + lost * machine->ticks[TS_KEY_L2_LATENCY];
+    ts_cost_add_instructions(machine, group->warps, 2 * bytes / (4 * TS_WARP_THREADS), cost);
+}
+
 static void cost_on_chip(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                          ts_cost *cost) {
     cost->latency_ticks = (double)node->delay_cycles * TS_TICKS_PER_CYCLE;
@@ -28,16 +58,8 @@ static void cost_on_chip(const ts_machine *machine, const ts_kernel *kernel, con
         cost->latency_ticks = kernel->group_count == 1 && kernel->groups->members == 1
                                   ? machine->ticks[TS_KEY_SM_SIGNAL_LATENCY]
                                   : 0;
-
-    /* What does not fit in registers goes out through L1 and comes back at each use. */
-    const ts_group *group = &kernel->groups[node->group];
-    if (group->spilled_bytes && (touches_registers(kernel, &node->syntax->reads) ||
-                                 touches_registers(kernel, &node->syntax->writes))) {
-        double bytes = 2 * (double)group->spilled_bytes;
-        cost->ticks[TS_UNIT_SHARED] += bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
-        cost->latency_ticks += bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
-        ts_cost_add_instructions(machine, group->warps, bytes / (4 * TS_WARP_THREADS), cost);
-    }
+    if (spills_at(kernel, node))
+        add_spills(machine, kernel, &kernel->groups[node->group], cost);
 }
 
 tilesim_status ts_costs_of(ts_arena *arena, const ts_machine *machine, const ts_kernel *kernel,

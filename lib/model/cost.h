@@ -12,6 +12,7 @@ typedef struct {
     ts_unit unit;
     int sms; /* that each have this unit take the bytes: more than one for a multicast */
     double ticks_per_byte;
+    bool is_behind_l1; /* and so spared by a hit there */
 } ts_leg;
 
 /* The units that a load's or a store's bytes cross. Booking and accounting both read this. */
@@ -20,6 +21,9 @@ typedef struct {
     int leg_count;
     int receiver_stride; /* between the ranks of a multicast */
     bool loads;
+    bool may_hit_l1;
+    double lines; /* that one wait for it covers */
+    double tail;  /* how many times as long as one line the last of those waits */
     double port_ticks_per_byte;
     double miss_ticks_per_byte; /* of DRAM, for what L2 lacks */
     ts_ticks latency;
@@ -31,6 +35,7 @@ typedef struct {
     double least_ticks;     /* what its warps need with every unit to themselves */
     double issue_ticks;     /* for which an asynchronous operation holds its group */
     double latency_ticks;   /* after the last unit has served it */
+    double stall_ticks;     /* more, for which it holds its group even if it is asynchronous */
     double flops;           /* executed, padding included */
 } ts_cost;
 
@@ -46,6 +51,11 @@ void ts_cost_of_copy(const ts_machine *machine, const ts_kernel *kernel, const t
                      ts_cost *cost);
 void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                          ts_route *route, ts_cost *cost);
+
+/* Whether its tensor's rows start on 16 bytes, as TMA and the widest accesses need. */
+bool ts_is_aligned(const ts_kernel *kernel, const ts_node *node);
+/* Of a plain load: whether one CTA's place on an SM could ask for the same line twice. */
+bool ts_may_hit_l1(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node);
 
 /* From time on the whole SM's pipes to the time that these warps need to feed them. */
 static inline double ts_warp_slowdown(const ts_machine *machine, int warps) {

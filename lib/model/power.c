@@ -13,8 +13,10 @@ double ts_flop_energy_scale(ts_dtype dtype) {
 }
 
 double ts_energy_joules(const tilesim_arch *arch, ts_power_demand demand, double clock_hz) {
-    double slowdown = 1 - clock_hz / ts_arch_number(arch, TS_KEY_SM_CLOCK);
-    double voltage = 1 - ts_arch_number(arch, TS_KEY_POWER_VOLTAGE_SLOPE) * slowdown;
+    double reference_hz = ts_arch_number(
+        arch, ts_arch_number(arch, TS_KEY_POWER_CLOCK) ? TS_KEY_POWER_CLOCK : TS_KEY_SM_CLOCK);
+    double voltage =
+        1 + ts_arch_number(arch, TS_KEY_POWER_VOLTAGE_SLOPE) * (clock_hz / reference_hz - 1);
     return (demand.core_joules + ts_arch_number(arch, TS_KEY_POWER_IDLE) * demand.seconds) *
                voltage * voltage +
            demand.dram_joules;
@@ -22,10 +24,13 @@ double ts_energy_joules(const tilesim_arch *arch, ts_power_demand demand, double
 
 static bool is_within_limit(const tilesim_arch *arch, ts_power_demand demand, double repeats,
                             double share) {
+    double limit = ts_arch_number(arch, TS_KEY_POWER_LIMIT),
+           peak = ts_arch_number(arch, TS_KEY_POWER_PEAK);
     demand.seconds *= fmax(1, (1 - demand.dram_share) / share);
     double joules = ts_energy_joules(arch, demand, share * ts_arch_number(arch, TS_KEY_SM_CLOCK));
-    return joules <= ts_arch_number(arch, TS_KEY_POWER_LIMIT) * demand.seconds +
-                         ts_arch_number(arch, TS_KEY_POWER_ALLOWANCE) / repeats;
+    return joules <=
+               limit * demand.seconds + ts_arch_number(arch, TS_KEY_POWER_ALLOWANCE) / repeats &&
+           (!peak || joules <= peak * limit * demand.seconds);
 }
 
 double ts_sustained_clock_hz(const tilesim_arch *arch, ts_power_demand demand, double repeats) {

@@ -50,13 +50,17 @@ static double warp_operand_bytes(const ts_node *node, tile *size, int warps, int
     return least;
 }
 
-/* B streams from shared memory once for each slab of rows; a CTA pair reads half each. */
-static double streamed_operand_bytes(const ts_node *node, tile *size, int slab_rows) {
+/* B streams from shared memory once for each slab of rows; a CTA pair reads half each. Warp groups
+ * that are left without a slab split the columns, and each reads A. */
+static double streamed_operand_bytes(const ts_node *node, tile *size, int slab_rows, int teams) {
+    double a_rows = padded(size->rows, WGMMA_ROWS);
     size->rows = padded(size->rows, slab_rows);
-    size->columns = padded(size->columns, COLUMN_GRANULE);
-    double b_elements =
-        size->columns * size->depth * (size->rows / slab_rows) / (node->pair_axis >= 0 ? 2 : 1);
-    return if_shared(node, 0, size->rows * size->depth * ceil(size->columns / WIDEST_COLUMNS)) +
+    double slabs = size->rows / slab_rows, across = ceil(teams / slabs);
+    size->columns = padded(size->columns, COLUMN_GRANULE * across);
+    double b_elements = size->columns * size->depth * slabs / (node->pair_axis >= 0 ? 2 : 1);
+    return if_shared(node, 0,
+                     a_rows * size->depth * across *
+                         ceil(size->columns / across / WIDEST_COLUMNS)) +
            if_shared(node, 1, b_elements);
 }
 
@@ -69,7 +73,8 @@ static void on_fma_pipes(const ts_machine *machine, const ts_node *node, int war
     cost->ticks[wide ? TS_UNIT_FP64 : TS_UNIT_FMA] =
         products * TS_TICKS_PER_CYCLE /
         machine->value[wide ? TS_KEY_VECTOR_FP64 : TS_KEY_VECTOR_FMA];
-    cost->ticks[TS_UNIT_SHARED] = bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
+    cost->ticks[TS_UNIT_SHARED] =
+        node->conflicts * bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
     cost->latency_ticks = machine->ticks[TS_KEY_VECTOR_LATENCY];
     ts_cost_add_instructions(machine, warps, products / TS_WARP_THREADS + bytes / LDMATRIX_BYTES,
                              cost);
@@ -96,13 +101,16 @@ void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts
         cost->latency_ticks = machine->ticks[TS_KEY_TENSOR_SYNC_LATENCY];
     } else {
         share = node->via == TS_WGMMA ? TS_KEY_TENSOR_WGMMA : TS_KEY_TENSOR_TCGEN05;
-        bytes =
-            streamed_operand_bytes(node, &size, node->via == TS_WGMMA ? WGMMA_ROWS : TCGEN05_ROWS);
+        bytes = node->via == TS_WGMMA
+                    ? streamed_operand_bytes(node, &size, WGMMA_ROWS, warps / TS_SUB_CORES)
+                    : streamed_operand_bytes(node, &size, TCGEN05_ROWS, 1);
         cost->latency_ticks = machine->ticks[TS_KEY_TENSOR_ASYNC_LATENCY];
     }
     cost->flops = 2 * size.rows * size.columns * size.depth;
-    cost->ticks[TS_UNIT_TENSOR] =
-        cost->flops * TS_TICKS_PER_CYCLE /
-        (ts_arch_tensor_rate(machine->arch, node->dtype) * machine->value[share]);
-    cost->ticks[TS_UNIT_SHARED] = bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
+    /* f64 has only mma.sync, and is too slow to outrun what that can feed. */
+    cost->ticks[TS_UNIT_TENSOR] = cost->flops * TS_TICKS_PER_CYCLE /
+                                  (ts_arch_tensor_rate(machine->arch, node->dtype) *
+                                   (node->dtype == TS_F64 ? 1 : machine->value[share]));
+    cost->ticks[TS_UNIT_SHARED] =
+        node->conflicts * bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
 }

@@ -27,6 +27,20 @@ static double reduction_ticks(const ts_machine *machine, double threads, double 
     return ticks;
 }
 
+/* A warp issues in order, so its own instructions take the pipes one after another. Each may also
+ * find its pipe or the scheduler taken by a warp that runs the same code on the same sub-core. */
+static double in_order_ticks(const ts_machine *machine, const ts_cost *cost, int warps,
+                             int group_warps) {
+    double pipe_ticks = 0, rivalry = machine->value[TS_KEY_SM_WARP_RIVALRY],
+           rivals = fmax((double)group_warps / TS_SUB_CORES - 1, 0);
+    for (int pipe = 0; pipe < TS_PIPES; pipe++)
+        pipe_ticks += cost->ticks[TS_UNIT_FMA + pipe];
+    if (!rivalry)
+        return pipe_ticks * ts_warp_slowdown(machine, warps);
+    return (pipe_ticks + rivalry * rivals * (pipe_ticks + cost->ticks[TS_UNIT_ISSUE])) *
+           TS_SUB_CORES / warps;
+}
+
 void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                        ts_cost *cost) {
     int members = ts_node_members(kernel, node), warps = kernel->groups[node->group].warps;
@@ -38,18 +52,15 @@ void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const
     double shared_bytes = node->space_bytes[TS_SHARED] / members,
            tmem_bytes = node->space_bytes[TS_TMEM] / members;
     cost->ticks[TS_UNIT_SHARED] =
-        (shared_bytes + lanes * node->price[TS_PRICE_SHUFFLE] * SHUFFLE_BYTES) *
+        (node->conflicts * shared_bytes + lanes * node->price[TS_PRICE_SHUFFLE] * SHUFFLE_BYTES) *
         machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
     cost->ticks[TS_UNIT_TMEM] = tmem_bytes * machine->ticks_per_byte[TS_KEY_TMEM_BANDWIDTH];
     ts_cost_add_instructions(machine, warps,
                              lanes * node->price[TS_PRICE_ISSUE] / TS_WARP_THREADS +
                                  shared_bytes / TS_WARP_ACCESS_BYTES,
                              cost);
-    /* A warp issues in order, so its own instructions take the pipes one after another. */
-    double pipe_ticks = 0;
-    for (int pipe = 0; pipe < TS_PIPES; pipe++)
-        pipe_ticks += cost->ticks[TS_UNIT_FMA + pipe];
-    cost->least_ticks = fmax(cost->least_ticks, pipe_ticks * ts_warp_slowdown(machine, warps));
+    cost->least_ticks =
+        fmax(cost->least_ticks, in_order_ticks(machine, cost, warps, members * warps));
     cost->flops = elements * node->price[TS_PRICE_FLOPS];
     cost->latency_ticks = machine->ticks[TS_KEY_VECTOR_LATENCY] +
                           (shared_bytes || tmem_bytes ? machine->ticks[TS_KEY_SHARED_LATENCY] : 0);

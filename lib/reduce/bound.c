@@ -52,6 +52,11 @@ tilesim_status ts_bound_kernel(ts_arena *arena, const ts_machine *machine, const
     TS_TRY(roughly ? ts_estimate_work(arena, kernel, ROUGH_SAMPLES, &work, &is_exact, error)
                    : ts_count_work(arena, kernel, &work, error));
     TS_TRY(ts_account_work(arena, machine, kernel, work, &costs, &outcome, error));
+    /* No less time is needed than if L1 had all that it might. */
+    for (int i = 0; i < kernel->node_count; i++)
+        if (costs[i].route && costs[i].route->may_hit_l1)
+            outcome.tallies[i].l1_bytes = outcome.tallies[i].bytes;
+    ts_account(machine, kernel, costs, &outcome);
     double uneven = imbalance(machine, kernel, work, &certain);
     double spread = machine->sms / fmin((double)kernel->ctas, machine->sms), least = 0,
            likely = compulsory_ticks(kernel, costs, outcome.tallies), sum = likely;

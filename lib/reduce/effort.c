@@ -3,6 +3,7 @@
 #include "reduce/effort.h"
 
 const ts_effort ts_usual_effort = {.whole_executions = 6000,
+                                   .scattered_executions = 3e6,
                                    .executions = 3000,
                                    .contended_executions = 9000,
                                    .least_waves = 4,
@@ -13,6 +14,7 @@ const ts_effort ts_usual_effort = {.whole_executions = 6000,
                                    .counted = 32};
 
 const ts_effort ts_warming_effort = {.whole_executions = 2000,
+                                     .scattered_executions = 3e6,
                                      .executions = 2000,
                                      .least_waves = 4,
                                      .least_trips = 16,
@@ -22,6 +24,7 @@ const ts_effort ts_warming_effort = {.whole_executions = 2000,
                                      .counted = 32};
 
 const ts_effort ts_screening_effort = {.whole_executions = 300,
+                                       .scattered_executions = 150000,
                                        .executions = 400,
                                        .least_waves = 3,
                                        .least_trips = 8,
@@ -30,6 +33,7 @@ const ts_effort ts_screening_effort = {.whole_executions = 300,
                                        .counted = 4};
 
 const ts_effort ts_quick_effort = {.whole_executions = 200,
+                                   .scattered_executions = 100000,
                                    .executions = 250,
                                    .least_waves = 3,
                                    .least_trips = 8,

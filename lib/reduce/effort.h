@@ -5,8 +5,9 @@
 #include "base/error.h"
 
 typedef struct {
-    double whole_executions; /* a kernel with no more than this is run in full */
-    double executions;       /* that a sample aims at */
+    double whole_executions;     /* a kernel with no more than this is run in full */
+    double scattered_executions; /* the same, if its accesses make no panels */
+    double executions;           /* that a sample aims at */
     /* The same where SMs queue for what they share, which takes several of them to show. */
     double contended_executions;
     int64_t least_waves;

@@ -35,7 +35,7 @@ typedef struct {
     stream *streams; /* the kernel's tensors, and then one for each node */
     int count;
     ts_flow *expected; /* per node */
-    double capacity_bytes;
+    ts_retention retention;
 } inference;
 
 static stream *stream_of(const inference *state, int node) {
@@ -97,18 +97,21 @@ static bool settle(inference *state) {
     for (stream *each = state->streams; each < state->streams + state->count; each++) {
         double passes = each->rate_bytes > 0 ? each->rate_bytes / each->bytes : 0;
         bool missed_again = each->seen_bytes > 1.02 * each->bytes;
-        bool stays = passes > 1 && (each->is_resident ||
-                                    footprint_bytes(state, 1 / passes) <= state->capacity_bytes);
+        double kept = passes <= 1 ? 0
+                      : each->is_resident
+                          ? 1
+                          : ts_kept_share(&state->retention, footprint_bytes(state, 1 / passes));
         bool once = passes >= LEAST_OF_ONE_PASS && passes <= MOST_OF_ONE_PASS &&
                     (passes > 1 || each->seen_bytes < 0.5 * each->rate_bytes);
-        each->brought_bytes = (stays || once) && !missed_again ? each->bytes
-                              : each->is_resident              ? each->seen_bytes
-                                                               : each->rate_bytes;
+        kept = missed_again ? 0 : once ? 1 : kept;
+        each->brought_bytes = !kept && each->is_resident
+                                  ? each->seen_bytes
+                                  : kept * each->bytes + (1 - kept) * each->rate_bytes;
         each->dirty_share =
             each->rate_bytes > 0 ? fmin(each->dirty_share / each->rate_bytes, 1) : 0;
         bool is_shared = each->asked_bytes > 1.5 * each->rate_bytes;
         is_sure &= is_shared || each->is_resident || missed_again ||
-                   each->rate_bytes < NEGLIGIBLE_SHARE * state->capacity_bytes ||
+                   each->rate_bytes < NEGLIGIBLE_SHARE * state->retention.sure_bytes ||
                    fabs(passes - fmax(round(passes), 1)) < 0.1;
     }
     return is_sure;
@@ -118,11 +121,12 @@ static void sweep_range(ts_cache *cache, stream *each, int view, int64_t first, 
     ts_window window = {.start = {first}, .end = {end}, .elements = end - first};
     int64_t clean_end = end - (int64_t)(each->dirty_share * (double)window.elements);
     /* The copies that its lines had say how many partitions read it. */
-    int readers = cache->far_share > 0 ? (int)round((copies_of(each) - 1) / cache->far_share) : 1;
+    double far_share = cache->retention.far_share;
+    int readers = far_share > 0 ? (int)round((copies_of(each) - 1) / far_share) : 1;
     ts_cache_access access;
     if (each->reader && window.elements) {
         ts_cache_access_begin(&access, view, each->reader,
-                              (1u << TS_MIN(TS_MAX(readers, 1), 31)) - 1);
+                              (1u << TS_MIN(TS_MAX(readers, 1), 8)) - 1);
         ts_cache_touch(cache, &window, &access);
         each->found_bytes += access.new_bytes - access.missed_bytes;
     }
@@ -188,10 +192,12 @@ static tilesim_status sweep(ts_arena *arena, inference *state, ts_contents *cach
                             double *dirty_bytes, tilesim_error **error) {
     const ts_traffic_problem *problem = state->problem;
     double reach = 1; /* the share of the kernel's time in which it more than fills L2 */
-    while (reach > 1e-15 && footprint_bytes(state, reach * 0.8) > 1.1 * state->capacity_bytes)
+    while (reach > 1e-15 && footprint_bytes(state, reach * 0.8) > 1.1 * state->retention.sure_bytes)
         reach *= 0.8;
-    ts_cache cache = ts_cache_make(
-        state->capacity_bytes, (int)problem->machine->value[TS_KEY_L2_PARTITIONS], problem->cached);
+    /* Only its first and last bytes matter here, so nothing need fade. */
+    ts_cache cache = ts_cache_make((ts_retention){.sure_bytes = state->retention.sure_bytes,
+                                                  .far_share = state->retention.far_share},
+                                   problem->cached);
     double step = reach / SWEEP_STEPS, at = 0;
     TS_TRY(add_views(arena, state, step, &cache, error));
     for (int i = 0; i < SWEEP_STEPS && cache.earlier.count; i++, at += step)
@@ -220,12 +226,15 @@ static void total_up(const inference *state, double dirty_bytes, ts_traffic *tra
         double kept = own->rate_bytes > 0 ? own->brought_bytes / own->rate_bytes : 1,
                fetched = own->rate_bytes > 0 ? kept - own->found_bytes / own->rate_bytes : 1;
         bool reads = node->op == TS_LOAD || node->access->atomic;
-        rest[i].brought = fmin(fmax(expected->brought * kept - seen->brought, 0), rest[i].asked);
-        rest[i].dirtied = fmin(fmax(expected->dirtied * kept - seen->dirtied, 0), rest[i].asked);
+        /* A narrow tile brings in whole sectors, which are more than it asks for. */
+        double most = rest[i].asked * fmax(seen->asked > 0 ? seen->brought / seen->asked : 1, 1);
+        rest[i].brought = fmin(fmax(expected->brought * kept - seen->brought, 0), most);
+        rest[i].dirtied = fmin(fmax(expected->dirtied * kept - seen->dirtied, 0), most);
         rest[i].missed =
-            reads ? fmin(fmax(expected->brought * fetched - seen->missed, 0), rest[i].asked) : 0;
+            reads ? fmin(fmax(expected->brought * fetched - seen->missed, 0), most) : 0;
         rest[i].waiting = fmin(
             rest[i].missed * (seen->missed > 0 ? seen->waiting / seen->missed : 1), rest[i].asked);
+        rest[i].far = rest[i].waiting * state->retention.far_share;
         unwritten += seen->dirtied + rest[i].dirtied - seen->written_back;
         brought += rest[i].brought;
     }
@@ -241,7 +250,7 @@ tilesim_status ts_infer_traffic(ts_arena *arena, const ts_traffic_problem *probl
     const ts_kernel *kernel = problem->kernel;
     inference state = {.problem = problem,
                        .count = kernel->tensor_count + kernel->node_count,
-                       .capacity_bytes = cache->capacity_bytes};
+                       .retention = cache->retention};
     TS_NEW(arena, state.streams, state.count);
     TS_NEW(arena, state.expected, kernel->node_count);
     for (int i = 0; i < kernel->tensor_count; i++)

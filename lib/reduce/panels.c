@@ -1,6 +1,7 @@
 #include "reduce/panels.h"
 
 #include "graph/work.h"
+#include "model/retention.h"
 #include <string.h>
 
 enum { PROBES = 3, PROBED_ITERATIONS = 4, MOST_BLOCKS_PER_PANEL = 48, MOST_COMPARED = 1000 };
@@ -138,7 +139,13 @@ static ts_mover mover_of(const ts_tasks *tasks, int index) {
         mover.loops[loop->depth - depth - 1] = loop;
         depends |= loop->bound->depends;
     }
-    mover.is_scattered = depends >= 2 * ts_loop_bit(depth);
+    /* A loop that picks parts of sectors out of a large tensor may fill a box, but no whole lines.
+     */
+    bool picks =
+        mover.loop_count && node->access->tensor >= 0 &&
+        ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns) < TS_SECTOR_BYTES &&
+        ts_tensor_bytes(&tasks->kernel->tensors[node->access->tensor]) > TS_SMALL_TENSOR_BYTES;
+    mover.is_scattered = picks || depends >= 2 * ts_loop_bit(depth);
     return mover;
 }
 

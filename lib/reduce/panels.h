@@ -7,6 +7,8 @@
 #include "model/blocks.h"
 #include "reduce/tasks.h"
 
+enum { TS_SMALL_TENSOR_BYTES = 1 << 20 }; /* too small for its misses to matter */
+
 typedef struct {
     ts_window box;
     double bytes;  /* that the CTA asks for: less than the box by a multicast, more by repeats */

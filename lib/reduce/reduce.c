@@ -4,6 +4,7 @@
 #include "reduce/reduce.h"
 
 #include "model/dram.h"
+#include "reduce/drift.h"
 #include "reduce/schedule.h"
 #include "reduce/script.h"
 #include <math.h>
@@ -12,9 +13,8 @@
 enum { GROWTH = 4, MOST_SAMPLED = 30000000 };
 
 /* Accesses that make no panels are judged less well. A kernel with more than this share of its
- * bytes in them is run in full up to so many times the usual length. */
+ * bytes in them is run in full up to a far greater length. */
 #define SCATTERED_SHARE 0.05
-#define SCATTERED_FACTOR 500
 /* The share of the work that a sample may put on the wrong nodes. */
 #define TOLERATED_MISMATCH 0.03
 /* The share by which its time may fall short of a unit's work. */
@@ -28,10 +28,28 @@ static tilesim_status refuse(const ts_kernel *kernel, double visits, const char 
         visits, remedy);
 }
 
+static tilesim_status add_drifts(ts_arena *arena, const ts_machine *machine,
+                                 ts_submission *submission, tilesim_error **error) {
+    const ts_kernel *kernel = submission->kernel;
+    ts_tasks tasks = {0};
+    ts_panels panels;
+    double bytes = 0;
+    for (int i = 0; i < kernel->tensor_count; i++)
+        bytes += ts_tensor_bytes(&kernel->tensors[i]);
+    if (machine->value[TS_KEY_SM_DRIFT] && 4 * bytes > machine->value[TS_KEY_L2_SIZE])
+        TS_TRY(ts_tasks_find(arena, kernel, &tasks, error));
+    if (!tasks.count)
+        return TILESIM_OK;
+    TS_TRY(ts_panels_init(arena, &panels, &tasks, machine->value[TS_KEY_L2_SIZE], error));
+    return ts_find_drifts(arena, machine, &panels, &submission->drifts, error);
+}
+
 static tilesim_status run_in_full(ts_arena *arena, ts_arena *scratch, const ts_batch *batch,
                                   const char *remedy, ts_batch_outcome *outcome,
                                   tilesim_error **error) {
     double visits = 0;
+    ts_submission *submissions;
+    TS_NEW(scratch, submissions, batch->count);
     for (int i = 0; i < batch->count; i++) {
         const ts_kernel *kernel = batch->submissions[i].kernel;
         double own = ts_most_executions(kernel);
@@ -42,8 +60,12 @@ static tilesim_status run_in_full(ts_arena *arena, ts_arena *scratch, const ts_b
         }
         if ((visits += own) > (double)TS_MAX_EXECUTIONS)
             return refuse(kernel, visits, remedy, error);
+        submissions[i] = batch->submissions[i];
+        TS_TRY(add_drifts(scratch, batch->machine, &submissions[i], error));
     }
-    return ts_simulate(arena, batch, outcome, error);
+    ts_batch whole = *batch;
+    whole.submissions = submissions;
+    return ts_simulate(arena, &whole, outcome, error);
 }
 
 /* The share of the counted work that the sample has on other nodes. */
@@ -98,10 +120,12 @@ static void scale_back(const ts_traffic_problem *problem, const ts_cost *costs,
             tally->size = work->size / work->executions * tally->executions / members /
                           ts_node_multicast(kernel, node);
         tally->bytes = traffic->totals[i].asked;
+        tally->l1_bytes = traffic->totals[i].in_l1;
         tally->missed_bytes = traffic->totals[i].missed;
         written_back_bytes += traffic->totals[i].written_back;
         ts_tally more = {.executions = tally->executions - sampled.executions,
                          .bytes = tally->bytes - sampled.bytes,
+                         .l1_bytes = tally->l1_bytes - sampled.l1_bytes,
                          .missed_bytes = tally->missed_bytes - sampled.missed_bytes};
         ts_add_busy_ticks(problem->machine, &costs[i], &more, more_ticks);
     }
@@ -129,7 +153,9 @@ static tilesim_status find_traffic(ts_arena *arena, const ts_traffic_problem *pr
                         (size_t)(traffic->round_count + 1) * round_bytes))
             return TILESIM_OK;
     }
-    TS_TRY(ts_find_traffic(arena, problem, panels, sampling->effort, traffic, error));
+    ts_traffic_problem drifting = *problem;
+    TS_TRY(ts_find_drifts(arena, problem->machine, panels, &drifting.drifts, error));
+    TS_TRY(ts_find_traffic(arena, &drifting, panels, sampling->effort, traffic, error));
     ts_memo_put(sampling->memo, key, traffic, sizeof *traffic);
     ts_memo_put(sampling->memo, key + 1, traffic->totals,
                 (size_t)(traffic->round_count + 1) * round_bytes);
@@ -142,10 +168,9 @@ static tilesim_status try_sample(ts_arena *arena, ts_arena *scratch, const ts_ba
                                  const ts_sampling *sampling, ts_batch_outcome *outcome,
                                  bool *holds, tilesim_error **error) {
     const ts_effort *effort = sampling->effort;
-    ts_cost *costs;
+    const ts_cost *costs = problem->costs;
     ts_traffic traffic;
     ts_script script;
-    TS_TRY(ts_costs_of(scratch, batch->machine, problem->kernel, &costs, error));
     TS_TRY(find_traffic(scratch, problem, panels, sampling, &traffic, error));
     TS_TRY(ts_write_script(scratch, problem, costs, panels, &traffic, effort,
                            batch->observer ? batch->observer->sm : -1, &script, error));
@@ -192,6 +217,9 @@ static tilesim_status sample(ts_arena *arena, ts_arena *scratch, const ts_batch 
                                   .cached = batch->cached};
     ts_tasks tasks;
     ts_panels panels;
+    ts_cost *costs;
+    TS_TRY(ts_costs_of(scratch, batch->machine, kernel, &costs, error));
+    problem.costs = costs;
     TS_TRY(ts_tasks_find(scratch, kernel, &tasks, error));
     if (tasks.count)
         TS_TRY(
@@ -204,7 +232,7 @@ static tilesim_status sample(ts_arena *arena, ts_arena *scratch, const ts_batch 
         problem.work = work;
         double visits = ts_visits_of(kernel, work);
         double whole =
-            effort.whole_executions * (is_scattered(&problem, &panels) ? SCATTERED_FACTOR : 1);
+            is_scattered(&problem, &panels) ? effort.scattered_executions : effort.whole_executions;
         if (visits <= fmax(whole, effort.executions) || visits > 0x1p62)
             break;
         TS_TRY(try_sample(arena, scratch, batch, &problem, &panels, &sampling, outcome, &holds,
@@ -241,6 +269,7 @@ tilesim_status ts_recount(ts_arena *arena, const ts_machine *machine, const ts_k
     ts_node_work *work;
     ts_cost *costs;
     ts_tally *tallies;
+    const ts_tally *sampled = outcome->tallies;
     TS_TRY(ts_count_work(arena, kernel, &work, error));
     TS_TRY(ts_costs_of(arena, machine, kernel, &costs, error));
     TS_NEW(arena, tallies, kernel->node_count);
@@ -248,8 +277,13 @@ tilesim_status ts_recount(ts_arena *arena, const ts_machine *machine, const ts_k
         memcpy(tallies, outcome->tallies, (size_t)kernel->node_count * sizeof *tallies);
     outcome->is_estimated = false;
     ts_tally_work(kernel, work, tallies);
-    for (int i = 0; i < kernel->node_count; i++)
-        tallies[i].missed_bytes = fmin(tallies[i].missed_bytes, tallies[i].bytes);
+    for (int i = 0; i < kernel->node_count; i++) {
+        /* Only a narrow tile, which brings in whole sectors, misses more than it asks for. */
+        double most =
+            fmax(sampled[i].missed_bytes > sampled[i].bytes ? INFINITY : 0, tallies[i].bytes);
+        tallies[i].l1_bytes = fmin(tallies[i].l1_bytes, tallies[i].bytes);
+        tallies[i].missed_bytes = fmin(tallies[i].missed_bytes, most);
+    }
     ts_account_totals(kernel, costs, outcome);
     return TILESIM_OK;
 }

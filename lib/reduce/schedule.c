@@ -25,7 +25,7 @@ typedef struct {
     ts_script *script;
     ts_schedule *schedule;
     const ranked_place *members; /* of the class at hand */
-    int member_count, place, peer;
+    int class, member_count, place, peer;
     double first_finish; /* of any of its slots */
     /* The slot at hand. */
     ts_itinerary *itinerary;
@@ -153,8 +153,9 @@ static tilesim_status add_middle(scheduler *state, int slot, double middle_lengt
     }
     ts_representative between = {.first_task = tasks->wave,
                                  .end_task = TS_MAX(tasks->count - tasks->wave, 2 * tasks->wave)};
-    /* CTAs that share an SM are at unrelated points of their work. */
-    int offset = (int)(slot / tasks->places * (int64_t)found * tasks->places / tasks->wave);
+    /* CTAs that share an SM are at unrelated points of their work, and so are the classes. */
+    int offset =
+        (int)(slot / tasks->places * (int64_t)found * tasks->places / tasks->wave) + state->class;
     for (int i = 0; i < found; i++) {
         int at = (i + offset) % found;
         between.task = chosen[at].booking->task;
@@ -279,6 +280,7 @@ tilesim_status ts_schedule_tasks(ts_arena *arena, const ts_machine *machine, con
     script->stays_spread = classes < DRIFTING_PLACES;
     for (int i = 0; i < classes; i++) {
         int first = (int)((int64_t)i * count / classes);
+        state.class = i;
         state.members = &places[first];
         state.member_count = (int)((int64_t)(i + 1) * count / classes) - first;
         state.place = state.members[i ? state.member_count / 2 : 0].place;

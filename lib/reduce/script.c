@@ -11,6 +11,8 @@
 /* DRAM is contended once it is this busy against an SM's busiest unit. The fabric and L2 serve a
  * burst sooner, and count by this share again. */
 #define CONTENDED_SHARE 0.5
+/* A loop that waits for each of its loads feels the queue sooner. */
+#define BLOCKING_CONTENDED_SHARE 0.3
 
 enum {
     MOST_PLACES = 8,
@@ -151,12 +153,16 @@ static bool is_contended(const ts_traffic_problem *problem, const ts_cost *costs
                          const ts_traffic *traffic) {
     const ts_kernel *kernel = problem->kernel;
     const ts_machine *machine = problem->machine;
-    double busy_ticks[TS_UNITS] = {0}, own = 0, shared = 0;
+    double busy_ticks[TS_UNITS] = {0}, own = 0, shared = 0, share = CONTENDED_SHARE;
     for (int i = 0; i < kernel->node_count; i++) {
         const ts_flow *flow = &traffic->totals[i];
+        if (kernel->nodes[i].loop && !ts_is_asynchronous(&kernel->nodes[i]) &&
+            flow->missed > flow->asked / 2)
+            share = BLOCKING_CONTENDED_SHARE;
         ts_tally tally = {.executions = problem->work[i].executions *
                                         ts_node_members(kernel, &kernel->nodes[i]),
                           .bytes = flow->asked,
+                          .l1_bytes = flow->in_l1,
                           .missed_bytes = flow->missed};
         ts_add_busy_ticks(machine, &costs[i], &tally, busy_ticks);
         if (flow->written_back > 0)
@@ -167,7 +173,7 @@ static bool is_contended(const ts_traffic_problem *problem, const ts_cost *costs
             own = fmax(own, busy_ticks[unit] / fmin((double)kernel->ctas, machine->sms));
         else
             shared = fmax(shared, busy_ticks[unit] * (unit == TS_UNIT_DRAM ? 1 : CONTENDED_SHARE));
-    return shared > CONTENDED_SHARE * own;
+    return shared > share * own;
 }
 
 /* Waves that keep in step store together, and LRU later pushes those lines out together. A loop
@@ -176,13 +182,16 @@ static bool is_contended(const ts_traffic_problem *problem, const ts_cost *costs
 static double write_back_burst_bytes(const ts_tasks *tasks, const ts_traffic *traffic,
                                      const ts_cut *cuts) {
     const ts_kernel *kernel = tasks->kernel;
-    double bytes = 0;
+    double bytes = 0, stored_bytes = 0;
     for (int i = 0; i < kernel->loop_count; i++)
         if (ts_stretch_of(&cuts[i], kernel->loops[i].bound->range.high).skip)
             return 0;
-    for (int i = 0; i < kernel->node_count; i++)
+    for (int i = 0; i < kernel->node_count; i++) {
         bytes += kernel->nodes[i].op == TS_LOAD ? traffic->totals[i].written_back : 0;
-    return bytes / (double)tasks->count;
+        stored_bytes += kernel->nodes[i].op == TS_STORE ? traffic->totals[i].asked : 0;
+    }
+    /* What goes beyond its own stores is an earlier kernel's, and leaves bit by bit. */
+    return bytes > 1.5 * stored_bytes ? 0 : bytes / (double)tasks->count;
 }
 
 tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *problem,

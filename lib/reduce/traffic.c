@@ -12,8 +12,7 @@ enum {
     MOST_ROUNDS = 64, /* that are told apart */
     LEAST_STREAMED = 256,
     LEAST_WALKED = 16,
-    WALKED_PER_CTA = 64,
-    SMALL_TENSOR_BYTES = 1 << 20
+    WALKED_PER_CTA = 64
 };
 
 /* When a node's panels are touched in a round. */
@@ -21,7 +20,7 @@ typedef enum { BEFORE_MAIN_LOOP, IN_MAIN_LOOP, AFTER_MAIN_LOOP, PHASES } phase;
 
 /* A panel or a tile that some of a round's CTAs touch. */
 typedef struct visit {
-    struct visit *next; /* of its phase, or for a tile its step */
+    struct visit *next; /* of its node, or for a tile its step */
     uint64_t key;
     const ts_mover *mover;
     ts_panel panel;
@@ -45,7 +44,7 @@ typedef struct {
     phase *phases;              /* per mover */
     const ts_mover **scattered; /* per node, if it is */
     visit *visits;
-    visit_list phase_visits[PHASES], *step_visits;
+    visit_list *mover_visits, *step_visits;
     int visit_count, most_visits;
     int32_t *table; /* of visits, from 1, by their key */
     uint64_t table_mask;
@@ -147,8 +146,7 @@ static void list_cta(pass *state, int64_t task, int rank) {
         uint64_t key = mover->is_scattered || !ts_moves_in(tasks, mover, task)
                            ? 0
                            : ts_panel_key(tasks, mover);
-        visit *added =
-            key ? join_visit(state, mover, key, &state->phase_visits[state->phases[i]]) : NULL;
+        visit *added = key ? join_visit(state, mover, key, &state->mover_visits[i]) : NULL;
         if (!added)
             continue;
         ts_panel_measure(tasks, mover, &added->panel);
@@ -172,22 +170,29 @@ static void touch(pass *state, const visit *each, const ts_window *window, doubl
                   ts_flow *flows) {
     const ts_node *node = each->mover->node;
     ts_flow *flow = &flows[each->mover->index];
-    double asked = each->panel.bytes * each->ctas * share, bytes = asked;
+    double asked = each->panel.bytes * each->ctas * share;
     flow->asked += asked;
     if (!asked || node->access->remote || !window->elements)
         return;
     ts_cache_access access;
     ts_cache_access_begin(&access, node->access->tensor, node, each->partitions);
-    if (node->access->tensor < 0) {
-        /* These are new bytes for each CTA, read in one partition. */
-        access.partitions = 1;
+    const ts_drift *drifts = state->problem->drifts;
+    access.is_apart = drifts && drifts[each->mover->index].is_apart;
+    /* Bytes that name no tensor are new for each CTA, so they too are read in one partition. */
+    if (node->access->tensor < 0 || access.is_apart)
+        access.partitions &= -access.partitions;
+    if (node->access->tensor < 0)
         ts_cache_pass_through(&state->cache, asked, &access);
-    } else {
-        bytes = ts_bytes_of(node->dtype, (double)window->elements);
+    else
         ts_cache_touch(&state->cache, window, &access);
-    }
+    /* A few lines that have faded hold up every tile that has one. */
+    double lines = state->problem->costs[each->mover->index].route->lines;
     flow->missed += access.missed_bytes;
-    flow->waiting += asked * access.missed_bytes / bytes;
+    /* Of a box that each CTA goes through again and again, only the first time can miss. */
+    asked = TS_MIN(asked, access.bytes * each->ctas);
+    flow->waiting +=
+        asked * TS_MIN((access.missed_bytes + (lines - 1) * access.faded_bytes) / access.bytes, 1);
+    flow->far += asked * access.far_bytes / access.bytes;
     flow->written_back += access.written_back_bytes;
     flow->brought += access.new_bytes;
     flow->dirtied += access.dirtied_bytes;
@@ -224,32 +229,41 @@ static void touch_all(pass *state, visit_list list, ts_flow *flows) {
         touch(state, each, &each->panel.box, 1, flows);
 }
 
+/* Node by node, since a round's CTAs all come to one node before the next. */
+static void touch_phase(pass *state, phase now, int slice, ts_flow *flows) {
+    for (int i = 0; i < state->panels->count; i++) {
+        if (state->phases[i] != now)
+            continue;
+        if (now != IN_MAIN_LOOP)
+            touch_all(state, state->mover_visits[i], flows);
+        else
+            for (const visit *each = state->mover_visits[i].first; each; each = each->next)
+                touch_slice(state, each, slice, flows);
+    }
+}
+
 static void run_round(pass *state, int64_t first, int64_t end, ts_flow *flows) {
     const ts_tasks *tasks = state->panels->tasks;
-    uint64_t partitions = (uint64_t)state->problem->machine->value[TS_KEY_L2_PARTITIONS];
     int64_t steps = state->most_walked + 1;
     state->visit_count = 0;
     memset(state->table, 0, (state->table_mask + 1) * sizeof *state->table);
-    memset(state->phase_visits, 0, sizeof state->phase_visits);
+    memset(state->mover_visits, 0, (size_t)state->panels->count * sizeof *state->mover_visits);
     memset(state->step_visits, 0, (size_t)steps * sizeof *state->step_visits);
     for (int64_t task = first; task < end; task++) {
-        /* After the first wave, a task that is not dealt goes to whichever SM is free. */
-        uint64_t place = tasks->is_dealt || task < tasks->wave
-                             ? (uint64_t)(task % tasks->wave % tasks->places)
-                             : ts_mix(0, (uint64_t)task);
-        state->partition = 1u << (place % partitions);
+        state->partition =
+            ts_partition_of(state->problem->machine, (int)(task % tasks->wave % tasks->places),
+                            task, tasks->is_dealt || task < tasks->wave);
         for (int rank = 0; rank < state->kernel->cluster_ctas; rank++)
             list_cta(state, task, rank);
     }
-    touch_all(state, state->phase_visits[BEFORE_MAIN_LOOP], flows);
+    touch_phase(state, BEFORE_MAIN_LOOP, 0, flows);
     for (int slice = 0; slice < state->slices; slice++) {
-        for (const visit *each = state->phase_visits[IN_MAIN_LOOP].first; each; each = each->next)
-            touch_slice(state, each, slice, flows);
+        touch_phase(state, IN_MAIN_LOOP, slice, flows);
         for (int64_t step = slice * steps / state->slices;
              step < (slice + 1) * steps / state->slices; step++)
             touch_all(state, state->step_visits[step], flows);
     }
-    touch_all(state, state->phase_visits[AFTER_MAIN_LOOP], flows);
+    touch_phase(state, AFTER_MAIN_LOOP, 0, flows);
 }
 
 /* The order within a round matters only if it evicts something that is wanted again. */
@@ -266,12 +280,12 @@ static tilesim_status open_pass(ts_arena *arena, pass *state, int64_t round_ctas
                                 tilesim_error **error) {
     const ts_traffic_problem *problem = state->problem;
     const ts_kernel *kernel = state->kernel;
-    const double *value = problem->machine->value;
     const ts_panels *panels = state->panels;
     int64_t accesses = panels->count, scattered = 0;
     int main_loop = ts_main_loop(panels);
     TS_NEW(arena, state->step_visits, state->most_walked + 1);
     TS_NEW(arena, state->phases, panels->count);
+    TS_NEW(arena, state->mover_visits, panels->count);
     TS_NEW(arena, state->scattered, kernel->node_count);
     phase outside = BEFORE_MAIN_LOOP;
     for (int i = 0; i < panels->count; i++) {
@@ -292,8 +306,9 @@ static tilesim_status open_pass(ts_arena *arena, pass *state, int64_t round_ctas
     TS_NEW(arena, state->table, state->table_mask + 1);
     ts_blocking *blockings;
     TS_TRY(ts_panels_cut(arena, state->panels, state->slices, &blockings, error));
+    TS_TRY(ts_widen_blocks(kernel, blockings, error));
     state->cache =
-        ts_cache_make(value[TS_KEY_L2_SIZE], (int)value[TS_KEY_L2_PARTITIONS], problem->cached);
+        ts_cache_make(ts_l2_retention(problem->machine, ts_reads_alone(kernel)), problem->cached);
     double touches = (double)visits * state->slices * ceil((double)all_ctas / (double)round_ctas);
     TS_TRY(ts_cache_add_kernel(&state->cache, arena, kernel, problem->memories, blockings,
                                touches / (double)round_ctas, error));
@@ -336,7 +351,7 @@ static bool only_streams(const ts_kernel *kernel, const ts_flow *flows) {
         const ts_access *access = kernel->nodes[i].access;
         double new_bytes = fmax(flows[i].brought, flows[i].dirtied);
         streams &= !flows[i].asked || new_bytes > 0.99 * flows[i].asked || access->tensor < 0 ||
-                   ts_tensor_bytes(&kernel->tensors[access->tensor]) < SMALL_TENSOR_BYTES;
+                   ts_tensor_bytes(&kernel->tensors[access->tensor]) < TS_SMALL_TENSOR_BYTES;
     }
     return streams;
 }
@@ -389,6 +404,27 @@ static tilesim_status follow(ts_arena *arena, const ts_traffic_problem *problem,
     return ts_cache_summarise(&state.cache, arena, &traffic->cached, error);
 }
 
+/* Adds what the pass does not see, which is the same in every round. */
+static tilesim_status add_l1_and_drift(ts_arena *arena, const ts_traffic_problem *problem,
+                                       ts_tasks *tasks, ts_traffic *traffic,
+                                       tilesim_error **error) {
+    double *l1_shares;
+    TS_NEW(arena, l1_shares, traffic->node_count);
+    TS_TRY(ts_find_l1_shares(arena, problem, tasks, l1_shares, error));
+    for (int round = -1; round < traffic->round_count; round++)
+        for (int i = 0; i < traffic->node_count; i++) {
+            ts_flow *flow = &ts_round_flows(traffic, round)[i];
+            double lost = problem->drifts ? problem->drifts[i].missed * flow->asked : 0;
+            flow->in_l1 = fmax(fmin(l1_shares[i] * flow->asked, flow->asked - flow->missed), 0);
+            if (!lost)
+                continue;
+            flow->missed += lost;
+            flow->waiting =
+                fmin(flow->waiting + lost * problem->costs[i].route->lines, flow->asked);
+        }
+    return TILESIM_OK;
+}
+
 tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *problem,
                                ts_panels *panels, const ts_effort *effort, ts_traffic *traffic,
                                tilesim_error **error) {
@@ -396,9 +432,9 @@ tilesim_status ts_find_traffic(ts_arena *arena, const ts_traffic_problem *proble
     bool can_follow = !panels->has_scattered &&
                       panels->tasks->count <= effort->doubted_ctas / problem->kernel->cluster_ctas;
     TS_TRY(follow(arena, problem, panels, ctas, can_follow && panels->has_offset, traffic, error));
-    return can_follow && traffic->is_doubtful
-               ? follow(arena, problem, panels, ctas, true, traffic, error)
-               : TILESIM_OK;
+    if (can_follow && traffic->is_doubtful)
+        TS_TRY(follow(arena, problem, panels, ctas, true, traffic, error));
+    return add_l1_and_drift(arena, problem, panels->tasks, traffic, error);
 }
 
 void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end, ts_rates *rates) {
@@ -419,7 +455,8 @@ void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end, ts_
         if (!sum.asked)
             sum = traffic->totals[i];
         double per_byte = sum.asked > 0 ? 1 / sum.asked : 0;
-        rates[i] = (ts_rates){sum.missed * per_byte, sum.written_back * per_byte,
-                              sum.waiting * per_byte, 1};
+        rates[i] =
+            (ts_rates){sum.in_l1 * per_byte,        sum.far * per_byte,     sum.missed * per_byte,
+                       sum.written_back * per_byte, sum.waiting * per_byte, 1};
     }
 }

@@ -2,7 +2,7 @@
 #ifndef TS_REDUCE_TRAFFIC_H
 #define TS_REDUCE_TRAFFIC_H
 
-#include "exec/script.h"
+#include "exec/simulate.h"
 #include "graph/work.h"
 #include "model/cache.h"
 #include "reduce/effort.h"
@@ -14,6 +14,7 @@ typedef struct {
     double waiting; /* of those asked for: missed, or asked for together with one that missed */
     double brought; /* into a line: missed, first written, or left by an earlier launch */
     double dirtied;
+    double in_l1, far; /* found in L1; come through another partition of L2 */
 } ts_flow;
 
 typedef struct {
@@ -32,6 +33,8 @@ typedef struct {
     const ts_contents *cached;
     const ts_node_work *work;
     bool work_is_exact;
+    const ts_cost *costs;
+    const ts_drift *drifts; /* per node, or NULL */
 } ts_traffic_problem;
 
 /* Follows the first CTAs and infers the rest, or where that is doubtful follows them all. */
@@ -45,6 +48,10 @@ void ts_traffic_rates(const ts_traffic *traffic, int64_t first, int64_t end, ts_
  * the remainder to the last round. `cache` is as the others left it. */
 tilesim_status ts_infer_traffic(ts_arena *arena, const ts_traffic_problem *problem,
                                 const ts_cache *cache, ts_traffic *traffic, tilesim_error **error);
+
+/* l1_hits.c: the share of each node's bytes that L1 has, from walking a few tasks tile by tile. */
+tilesim_status ts_find_l1_shares(ts_arena *arena, const ts_traffic_problem *problem,
+                                 ts_tasks *tasks, double *shares, tilesim_error **error);
 
 static inline ts_flow *ts_round_flows(const ts_traffic *traffic, int round) {
     return &traffic->totals[(size_t)(round + 1) * (size_t)traffic->node_count];
@@ -63,6 +70,8 @@ static inline void ts_flow_add(ts_flow *sum, const ts_flow *part, double times) 
     sum->written_back += times * part->written_back;
     sum->waiting += times * part->waiting;
     sum->brought += times * part->brought;
+    sum->in_l1 += times * part->in_l1;
+    sum->far += times * part->far;
     sum->dirtied += times * part->dirtied;
 }
 

@@ -3,6 +3,7 @@
 #include "document/doc.h"
 #include "frontend/dot.h"
 #include "study/model_config.h"
+#include "study/scores.h"
 #include <string.h>
 
 static void put_status(ts_doc row, bool validated) {
@@ -23,13 +24,17 @@ static void put_param(ts_doc row, const ts_symbol *param) {
 }
 
 static tilesim_status put_workload(ts_doc rows, const char *name, const ts_source *from,
-                                   tilesim_error **error) {
+                                   const json_t *scores, tilesim_error **error) {
     tilesim_graph *graph;
     TS_TRY(ts_graph_load(name, from, TS_NOWHERE, &graph, error));
     ts_doc row = ts_put_object(rows, NULL);
     ts_put_text(row, "name", name);
     ts_put_text(row, "file", graph->source.path);
-    put_status(row, graph->validated);
+    ts_doc tables = ts_put_array(row, "tables");
+    for (size_t i = 0; i < json_array_size(scores); i++)
+        if (ts_is_score_of(json_array_get(scores, i), graph))
+            ts_put_json(tables, NULL, json_incref(json_array_get(scores, i)));
+    put_status(row, json_array_size(tables.json));
     ts_put_text(row, "description", graph->doc);
     ts_doc params = ts_put_array(row, "params");
     for (int i = 0; i < graph->param_count; i++)
@@ -38,7 +43,15 @@ static tilesim_status put_workload(ts_doc rows, const char *name, const ts_sourc
     return TILESIM_OK;
 }
 
-static tilesim_status put_list(ts_arena *arena, ts_doc doc, tilesim_error **error) {
+static bool has_table(const json_t *scores, const char *gpu) {
+    for (size_t i = 0; i < json_array_size(scores); i++)
+        if (ts_equal(ts_text_at(json_array_get(scores, i), "arch"), gpu))
+            return true;
+    return false;
+}
+
+static tilesim_status put_list(ts_arena *arena, ts_doc doc, const json_t *scores,
+                               tilesim_error **error) {
     const ts_source shipped = {.path = "", .shipped = true};
     ts_doc gpus = ts_put_array(doc, "gpus"), workloads = ts_put_array(doc, "workloads"),
            models = ts_put_array(doc, "models");
@@ -46,7 +59,7 @@ static tilesim_status put_list(ts_arena *arena, ts_doc doc, tilesim_error **erro
         const char *name;
         if (ts_is_of_kind(&ts_graph_files, file)) {
             TS_NEED(name = ts_shipped_name(arena, &ts_graph_files, file));
-            TS_TRY(put_workload(workloads, name, &shipped, error));
+            TS_TRY(put_workload(workloads, name, &shipped, scores, error));
         } else if (ts_is_of_kind(&ts_model_files, file)) {
             TS_NEED(name = ts_shipped_name(arena, &ts_model_files, file));
             ts_put_text(ts_put_object(models, NULL), "name", name);
@@ -56,7 +69,7 @@ static tilesim_status put_list(ts_arena *arena, ts_doc doc, tilesim_error **erro
             TS_TRY(ts_arch_load(name, &shipped, TS_NOWHERE, &arch, error));
             ts_doc row = ts_put_object(gpus, NULL);
             ts_put_text(row, "name", name);
-            put_status(row, arch.validated);
+            put_status(row, has_table(scores, name));
             ts_put_text(row, "description", arch.name.text);
         }
     }
@@ -66,9 +79,13 @@ static tilesim_status put_list(ts_arena *arena, ts_doc doc, tilesim_error **erro
 tilesim_status tilesim_list(tilesim_report **report, tilesim_error **error) {
     ts_arena arena = {0};
     ts_doc doc;
+    json_t *scores = NULL;
     tilesim_status status = ts_report_begin("list", report, &doc, error);
     if (status == TILESIM_OK)
-        status = put_list(&arena, doc, error);
+        status = ts_read_scores(&scores, error);
+    if (status == TILESIM_OK)
+        status = put_list(&arena, doc, scores, error);
+    json_decref(scores);
     ts_arena_release(&arena);
     return ts_report_end(status, report, error);
 }

@@ -1,6 +1,8 @@
 /* A run's report, as JSON. */
 #include "analysis/timeline.h"
 #include "document/doc.h"
+#include "report/warnings.h"
+#include "study/trust.h"
 #include "study/what_if.h"
 #include <math.h>
 
@@ -12,15 +14,17 @@ static const char *const time_keys[TS_ACTIVITIES] = {[TS_WORKING] = "working",
                                                      [TS_WAITING_FOR_UNIT] = "waiting_for_unit"};
 
 static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome *outcome,
-                        int bottleneck) {
+                        double active_cycles, int bottleneck) {
     double seconds = ts_seconds(machine, fmax(outcome->ticks, 1));
     ts_put_number(doc, "cycles", ceil(outcome->ticks / TS_TICKS_PER_CYCLE));
+    ts_put_number(doc, "active_cycles", active_cycles);
     ts_put_number(doc, "time_us", ts_microseconds(machine, outcome->ticks));
     ts_put_number(doc, "flops", round(outcome->flops));
     ts_put_number(doc, "padded_flops", round(outcome->executed_flops));
     ts_put_number(doc, "vector_flops", round(outcome->vector_flops));
     ts_put_number(doc, "tflops_per_s", outcome->flops / seconds / 1e12);
     ts_put_number(doc, "l2_read_bytes", round(outcome->read_bytes));
+    ts_put_number(doc, "l1_hit_bytes", round(outcome->l1_bytes));
     ts_put_number(doc, "l2_write_bytes", round(outcome->written_bytes));
     ts_put_number(doc, "dram_read_bytes", round(outcome->dram_read_bytes));
     ts_put_number(doc, "dram_write_bytes", round(outcome->dram_write_bytes));
@@ -185,7 +189,8 @@ static void put_launch(ts_doc doc, const tilesim_result *result, const ts_launch
     ts_put_number(doc, "start_us", ts_microseconds(&result->machine, start_ticks));
     ts_put_number(doc, "share",
                   launch->times * launch->outcome.ticks / fmax(result->pass.total.ticks, 1));
-    put_outcome(doc, &result->machine, &launch->outcome,
+    double active_ticks = fmax(launch->outcome.ticks - ts_inactive_ticks(&result->machine), 0);
+    put_outcome(doc, &result->machine, &launch->outcome, ceil(active_ticks / TS_TICKS_PER_CYCLE),
                 ts_launch_bottleneck(&result->machine, launch));
     ts_put_number(doc, "ctas", (double)kernel->ctas);
     ts_put_params(doc, "params", kernel->graph, kernel->scope.values, false);
@@ -306,6 +311,29 @@ static void put_roofline(ts_doc doc, const tilesim_result *result, const ts_laun
                   ts_arch_value(&result->arch, TS_KEY_DRAM_BANDWIDTH) / 1e12);
 }
 
+static tilesim_status put_trust(ts_arena *arena, ts_doc doc, const tilesim_result *result,
+                                tilesim_error **error) {
+    ts_scores scores = {0};
+    ts_trust trust;
+    tilesim_status status = ts_scores_load(arena, result->graph, &result->arch, &scores, error);
+    if (status == TILESIM_OK)
+        status = ts_judge(&scores, result, &trust, error);
+    if (status == TILESIM_OK)
+        ts_put_trust(doc, trust);
+    ts_scores_release(&scores);
+    return status;
+}
+
+static void put_power(ts_doc doc, const tilesim_result *result) {
+    double watts = result->joules / ts_seconds(&result->machine, fmax(result->pass.total.ticks, 1)),
+           limit = ts_arch_number(&result->arch, TS_KEY_POWER_LIMIT);
+    ts_put_number(doc, "power_w", watts);
+    if (limit > 0 && watts > limit)
+        ts_put_format(doc, "power_note",
+                      "The power is above the limit of %g W, so this holds for a burst only.",
+                      limit);
+}
+
 static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_result *result,
                                  int detail, tilesim_error **error) {
     const ts_pass *pass = &result->pass;
@@ -320,19 +348,16 @@ static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_resu
     }
     ts_put_text(doc, "workload", result->graph->name);
     ts_put_text(doc, "arch", result->arch.name.text);
-    ts_put_flag(doc, "validated", pass->validated && result->arch.validated);
+    TS_TRY(put_trust(arena, doc, result, error));
     ts_put_params(doc, "params", result->graph, pass->params, false);
     ts_put_number(doc, "clock_mhz", tilesim_result_clock_mhz(result));
     ts_put_number(doc, "energy_j", result->joules);
-    ts_put_number(doc, "power_w",
-                  result->joules / ts_seconds(&result->machine, fmax(pass->total.ticks, 1)));
-    put_outcome(doc, &result->machine, &pass->total, ts_result_bottleneck(result));
+    put_power(doc, result);
+    put_outcome(doc, &result->machine, &pass->total, tilesim_result_active_cycles(result),
+                ts_result_bottleneck(result));
     ts_put_number(doc, "ctas", ctas);
     ts_put_number(doc, "ctas_per_sm", 0);
-    ts_doc warnings = ts_put_array(doc, "warnings");
-    for (int i = 0; i < result->unused_key_count; i++)
-        ts_put_format(warnings, NULL, "%s never uses %s, so setting it changes nothing",
-                      result->graph->name, result->unused_keys[i]);
+    ts_put_warnings(doc, result);
     if (!longest)
         return TILESIM_OK;
     put_roofline(doc, result, longest);

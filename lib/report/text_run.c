@@ -52,7 +52,8 @@ void ts_print_run(ts_text *text, const json_t *report) {
         "{workload} on {arch}: {time_us:f} us, {cycles:i} cycles at {clock_mhz:f} MHz\n");
     if (json_array_size(launches) > 1)
         ts_print_fields(text, report, "Longest launch: {longest_launch}. ");
-    ts_print_fields(text, report, "{explanation}\n\n");
+    ts_print_fields(text, report, "{explanation}\n{trust}\n");
+    ts_print_fields(text, report, ts_json_at(report, "power_note") ? "{power_note}\n\n" : "\n");
     if (json_object_size(ts_json_at(report, "params")))
         ts_print_fields(text, report, "  params     {params}\n");
     ts_print_fields(text, report,
@@ -99,6 +100,16 @@ void ts_print_run(ts_text *text, const json_t *report) {
     }
 }
 
+/* One indented line, if there are any. The pattern's last character parts them. */
+static void print_items(ts_text *text, const char *lead, const json_t *items, const char *pattern) {
+    if (!json_array_size(items))
+        return;
+    ts_printf(text, "     %s", lead);
+    ts_print_each(text, items, pattern);
+    text->length -= !text->failed;
+    ts_puts(text, "\n");
+}
+
 void ts_print_list(ts_text *text, const json_t *report) {
     ts_puts(text, "GPUs\n");
     ts_print_table(
@@ -110,12 +121,9 @@ void ts_print_list(ts_text *text, const json_t *report) {
     for (size_t i = 0; i < json_array_size(workloads); i++) {
         const json_t *workload = json_array_get(workloads, i);
         ts_print_fields(text, workload, "  {name} ({status}): {description}\n");
-        if (ts_number_at(workload, "params") > 0) {
-            ts_puts(text, "     ");
-            ts_print_each(text, ts_json_at(workload, "params"), " {summary};");
-            text->length -= !text->failed;
-            ts_puts(text, "\n");
-        }
+        print_items(text, "", ts_json_at(workload, "params"), " {summary};");
+        print_items(text, " mean error, inside the ranges of", ts_json_at(workload, "tables"),
+                    " {table} {mape_percent:f}%;");
     }
     ts_puts(text, "\nModels, for `tilesim llm`\n");
     ts_print_each(text, ts_json_at(report, "models"), "  {name}\n");

@@ -4,21 +4,22 @@
 void ts_print_tune(ts_text *text, const json_t *report) {
     ts_print_fields(text, report,
                     "{workload} on {arch}: {candidates:i} candidates, {simulated:i} simulated, "
-                    "{pruned:i} pruned by their bound\n");
+                    "{pruned:i} pruned by their bound\n{trust}\n");
     ts_print_each(text, ts_json_at(report, "dropped"),
                   "  {count:i} dropped: {reason}\n    as in {example}\n");
     ts_puts(text, "\n");
     ts_print_table(text, ts_json_at(report, "ranking"),
                    TS_COLUMNS({"rank", "rank", 'i'}, {"params", "choices", 's'},
                               {"time_us", "us", 'f'}, {"slowdown", "vs best", 'x'},
-                              {"tflops_per_s", "TFLOP/s", 'f'}, {"bottleneck", "bound by", 's'}),
+                              {"tflops_per_s", "TFLOP/s", 'f'}, {"bottleneck", "bound by", 's'},
+                              {"expected_error/table", "validated by", 's'}),
                    SIZE_MAX);
 }
 
 void ts_print_port(ts_text *text, const json_t *report) {
     const char *winner = ts_text_at(report, "winner");
     ts_print_fields(text, report,
-                    "{workload}, from {from} to {arch}\n"
+                    "{workload}, from {from} to {arch}\n{retuned/trust}\n"
                     "  tuned for the source  {tuned_for_source/params}: "
                     "{tuned_for_source/time_us:f} us there\n");
     bool runs = ts_number_at(report, "carried/runs") == 1;
@@ -35,6 +36,25 @@ void ts_print_port(ts_text *text, const json_t *report) {
                         : "Neither wins: the carried schedule is as fast.\n");
 }
 
+/* Of the columns that matter most. */
+static void print_breakdown(ts_text *text, const json_t *factors) {
+    enum { MOST_FACTORS = 3, MOST_GROUPS = 8 };
+    for (size_t i = 0; i < TS_MIN(json_array_size(factors), MOST_FACTORS); i++) {
+        const json_t *factor = json_array_get(factors, i), *groups = ts_json_at(factor, "groups");
+        if (ts_number_at(factor, "effect_percent") < 0.05)
+            return;
+        ts_print_fields(text, factor, "  mean error by {column}:");
+        for (size_t g = 0; g < TS_MIN(json_array_size(groups), MOST_GROUPS); g++) {
+            const json_t *group = json_array_get(groups, g);
+            ts_puts(text, g ? ", " : " ");
+            ts_print_fields(text, group,
+                            *ts_text_at(group, "value") ? "{mean_error_percent:+} at {value}"
+                                                        : "{mean_error_percent:+} where empty");
+        }
+        ts_puts(text, json_array_size(groups) > MOST_GROUPS ? "; --json has more\n" : "\n");
+    }
+}
+
 void ts_print_validate(ts_text *text, const json_t *report) {
     const json_t *tables = ts_json_at(report, "tables");
     for (size_t i = 0; i < json_array_size(tables); i++) {
@@ -49,6 +69,7 @@ void ts_print_validate(ts_text *text, const json_t *report) {
                             "regret of the predicted best {regret_percent:f}%\n");
         if (ts_json_at(table, "method"))
             ts_print_fields(text, table, "  note: {method}\n");
+        print_breakdown(text, ts_json_at(table, "error_by"));
         ts_print_table(text, ts_json_at(table, "worst"),
                        TS_COLUMNS({"line", "line", 'i'}, {"measured", "measured", 'f'},
                                   {"predicted", "predicted", 'f'}, {"unit", "", 's'},
@@ -81,6 +102,7 @@ void ts_print_llm(ts_text *text, const json_t *report) {
     ts_print_fields(
         text, report,
         "{model} on {arch}: {parameters:i} parameters in {dtype}, KV cache in {kv_dtype}\n");
+    ts_print_fields(text, report, "{trust}\n");
     ts_print_each(text, ts_json_at(report, "derived"), "  derived: {}\n");
     ts_puts(text, "\n");
     if (ts_json_at(report, "points")) {

@@ -33,6 +33,8 @@ static void flatten(ts_doc flat, const json_t *row) {
     static const char *const predictions[] = {"predicted_us", "predicted_cycles", "error_percent"};
     for (int i = 0; cells && i < TS_COUNT(predictions); i++)
         ts_put_number(flat, predictions[i], ts_number_at(row, predictions[i]));
+    if (cells && ts_equal(ts_text_at(row, "unit"), "active cycles"))
+        ts_put_number(flat, "predicted_active_cycles", ts_number_at(row, "predicted"));
     json_object_foreach(cells ? NULL : (json_t *)row, key,
                         value) if (!json_is_array(value) &&
                                    (!json_is_object(value) || ts_equal(key, "choices")))

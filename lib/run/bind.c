@@ -109,12 +109,9 @@ static tilesim_status launch_workload(ts_launcher *launcher, ts_call *call, tile
     }
     if (choices && !choices->frozen && !recalled)
         TS_TRY(remember_choices(choices, key, scope, error));
-    if (*call->name)
-        return TILESIM_OK;
-    state->pass->params = scope->values;
-    scope->loop = 0;
-    return ts_scope_flag(scope, call->graph->validated, "validated", &state->pass->validated,
-                         error);
+    if (!*call->name)
+        state->pass->params = scope->values;
+    return TILESIM_OK;
 }
 
 /* Early launches run together with the kernel before unless something is sampled or folded. */
@@ -144,7 +141,5 @@ tilesim_status ts_bind_launches(ts_arena *arena, const ts_request *request, ts_c
     TS_TRY(ts_find_batches(arena, pass, false, error));
     for (int i = 0; i < pass->launch_count; i++)
         pass->overlaps |= pass->launches[i].batch_count > 1;
-    /* No measured table has kernels side by side. */
-    pass->validated &= !pass->overlaps;
     return runs_in_full(request, pass) ? ts_find_batches(arena, pass, true, error) : TILESIM_OK;
 }

@@ -1,5 +1,6 @@
 #include "run/handover.h"
 
+#include "model/retention.h"
 #include <math.h>
 
 enum {
@@ -115,11 +116,24 @@ void ts_leave_contents(const ts_contents *own, const ts_memories *memories, doub
     }
 }
 
-void ts_add_other_copies(ts_contents *cached, int copies, double capacity_bytes) {
+ts_contents ts_cold_contents(const ts_request *request) {
+    ts_machine machine;
+    ts_contents contents = {0};
+    if (request->launch != TS_LAUNCH_SINGLE || request->warm)
+        return contents;
+    ts_request_machine(request, &machine);
+    double bytes = ts_l2_retention(&machine, false).sure_bytes;
+    ts_contents_push(
+        &contents,
+        (ts_cached_tensor){.memory = TS_FOREIGN, .room_bytes = bytes, .dirty_bytes = bytes}, bytes);
+    return contents;
+}
+
+void ts_add_other_copies(ts_contents *cached, int copies, const ts_machine *machine) {
     ts_cached_tensor others = {.memory = TS_FOREIGN};
     for (int i = 0; i < cached->count; i++) {
         others.room_bytes += cached->items[i].room_bytes * (copies - 1);
         others.dirty_bytes += cached->items[i].dirty_bytes * (copies - 1);
     }
-    ts_contents_push(cached, others, capacity_bytes);
+    ts_contents_push(cached, others, ts_l2_retention(machine, false).sure_bytes);
 }

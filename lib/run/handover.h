@@ -21,7 +21,9 @@ uint64_t ts_mix_contents(uint64_t seed, const ts_contents *contents);
 /* What the batch touched becomes the most recent; the rest ages as far as that pushes it. */
 void ts_leave_contents(const ts_contents *own, const ts_memories *memories, double capacity_bytes,
                        ts_contents *cached);
+/* What a run finds that has nothing of its own there. A benchmark flushes L2 by writing to it. */
+ts_contents ts_cold_contents(const ts_request *request);
 /* What an instance finds in L2 when `copies` of it, each on its own operands, go round. */
-void ts_add_other_copies(ts_contents *cached, int copies, double capacity_bytes);
+void ts_add_other_copies(ts_contents *cached, int copies, const ts_machine *machine);
 
 #endif

@@ -3,6 +3,7 @@
 #include "run/handover.h"
 
 #include "device/device.h"
+#include "model/retention.h"
 #include <math.h>
 
 typedef struct {
@@ -27,20 +28,16 @@ double ts_gap_ticks(const ts_request *request, const ts_machine *machine, const 
  * there if the SMs have room for both; if not, only its launch does. */
 static double head_start_ticks(const ts_machine *machine, const ts_launch *before,
                                const ts_launch *launch) {
-    ts_resources capacity = ts_sm_capacity(machine),
-                 held = ts_cta_resources(machine, before->kernel),
-                 need = ts_cta_resources(machine, launch->kernel);
+    ts_resources capacity = ts_sm_capacity(machine), held = ts_cta_resources(before->kernel),
+                 need = ts_cta_resources(launch->kernel);
     int64_t ctas =
         TS_MIN(ts_cdiv(before->kernel->ctas, machine->sms), before->kernel->occupancy.ctas_per_sm);
     for (int pool = 0; pool < TS_POOLS; pool++)
         held.of[pool] *= ctas;
     bool fits = ts_room_for(&capacity, &held, &need) > 0 ||
                 before->kernel->ctas + launch->kernel->ctas <= machine->sms;
-    return fmin(
-        before->outcome.trigger_ticks,
-        fits ? launch->outcome.prologue_ticks
-             : fmax(machine->ticks[TS_KEY_LAUNCH_START] - machine->ticks[TS_KEY_LAUNCH_CTA_LATENCY],
-                    0));
+    return fmin(before->outcome.trigger_ticks,
+                fits ? launch->outcome.prologue_ticks : ts_inactive_ticks(machine));
 }
 
 static tilesim_status make_submission(const timer *state, int first, int index,
@@ -130,7 +127,7 @@ static void place_in_time(const timer *state, int first, const ts_batch_outcome 
 static tilesim_status time_batch(const timer *state, int first, ts_contents *cached,
                                  tilesim_error **error) {
     ts_launch *launches = &state->pass->launches[first];
-    double capacity_bytes = state->machine->value[TS_KEY_L2_SIZE];
+    double capacity_bytes = ts_l2_retention(state->machine, false).sure_bytes;
     int count = launches->batch_count;
     ts_submission *submissions;
     ts_contents *found;
@@ -194,6 +191,7 @@ void ts_add_outcome(ts_outcome *total, const ts_outcome *part, double times) {
     total->executions += times * part->executions;
     total->simulated_executions += part->simulated_executions;
     total->read_bytes += times * part->read_bytes;
+    total->l1_bytes += times * part->l1_bytes;
     total->written_bytes += times * part->written_bytes;
     total->dram_read_bytes += times * part->dram_read_bytes;
     total->dram_write_bytes += times * part->dram_write_bytes;
@@ -208,6 +206,9 @@ void ts_total_launches(const ts_request *request, const ts_machine *machine, ts_
         pass->total.ticks += launch->times * launch->advance_ticks;
         ts_add_outcome(&pass->total, &launch->outcome, launch->times);
     }
+    bool by_events = request->launch == TS_LAUNCH_SINGLE && machine->ticks[TS_KEY_LAUNCH_EVENTS];
     if (request->launch == TS_LAUNCH_GRAPH || request->launch == TS_LAUNCH_SINGLE)
-        pass->total.ticks += machine->ticks[TS_KEY_LAUNCH_REPLAY] / request->copies;
+        pass->total.ticks +=
+            machine->ticks[by_events ? TS_KEY_LAUNCH_EVENTS : TS_KEY_LAUNCH_REPLAY] /
+            request->copies;
 }

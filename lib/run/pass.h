@@ -31,10 +31,10 @@ typedef struct {
     ts_launch *launches;
     int launch_count;
     const ts_code **params; /* as used */
-    bool validated;
-    bool overlaps; /* some launches run side by side, on different streams */
+    bool overlaps;          /* some launches run side by side, on different streams */
     ts_usage usage;
     ts_outcome total; /* without tallies */
+    double active_ticks;
 } ts_pass;
 
 /* Gives a value to each of the request's parameters that needs one chosen. */
@@ -58,6 +58,12 @@ void ts_total_launches(const ts_request *request, const ts_machine *machine, ts_
 double ts_gap_ticks(const ts_request *request, const ts_machine *machine, const ts_pass *pass,
                     int index);
 void ts_add_outcome(ts_outcome *total, const ts_outcome *part, double times);
+
+/* active.c: the part of a kernel's elapsed time that passes before any SM has work. */
+double ts_inactive_ticks(const ts_machine *machine);
+/* Sets the `active_ticks` of a pass that has been timed. */
+tilesim_status ts_total_active(ts_arena *arena, const ts_machine *machine, ts_pass *pass,
+                               tilesim_error **error);
 
 static inline const ts_effort *ts_effort_of(const ts_request *request) {
     return request->exact ? NULL : request->quick ? &ts_quick_effort : &ts_usual_effort;

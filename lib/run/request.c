@@ -108,6 +108,8 @@ tilesim_status ts_report_on(const char *kind, ts_analysis *analysis, const tiles
 uint64_t ts_mix_arch(uint64_t seed, const tilesim_arch *arch) {
     for (int key = 0; key < TS_KEYS; key++)
         seed = ts_mix_real(seed + arch->values[key].in_cycles, arch->values[key].value);
+    for (int i = 0; i < arch->gpcs.count; i++)
+        seed = ts_mix(seed, (uint64_t)arch->gpcs.sms[i]);
     for (const ts_vector_op *op = arch->ops; op < arch->ops + arch->op_count; op++) {
         seed = ts_mix_string(seed, op->name);
         for (int i = 0; i < TS_PRICES; i++)

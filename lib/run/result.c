@@ -51,6 +51,10 @@ double tilesim_result_time_us(const tilesim_result *result) {
 double tilesim_result_cycles(const tilesim_result *result) {
     return result->pass.total.ticks / TS_TICKS_PER_CYCLE;
 }
+double tilesim_result_active_cycles(const tilesim_result *result) {
+    return fmin(ceil(result->pass.active_ticks / TS_TICKS_PER_CYCLE),
+                tilesim_result_cycles(result));
+}
 double tilesim_result_clock_mhz(const tilesim_result *result) {
     return result->machine.clock_hz / 1e6;
 }

@@ -10,9 +10,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Bound by its tensor cores and with DRAM to spare, a run takes as many cycles at a lower clock. */
-static bool keeps_its_cycles(const tilesim_result *result) {
-    bool keeps = !ts_has_gaps(result->request.launch) && !result->request.warm;
+/* Bound by its tensor cores and with DRAM to spare, a run takes as many cycles at a somewhat
+ * lower clock. */
+static bool keeps_its_cycles(const tilesim_result *result, double clock_hz) {
+    bool keeps = clock_hz > 0.7 * result->machine.clock_hz &&
+                 !ts_has_gaps(result->request.launch) && !result->request.warm;
     for (int i = 0; i < result->pass.launch_count; i++) {
         const ts_outcome *outcome = &result->pass.launches[i].outcome;
         keeps &= outcome->busy_ticks[TS_UNIT_TENSOR] > 0.75 * outcome->ticks &&
@@ -33,19 +35,19 @@ static tilesim_status time_run(tilesim_result *result, const ts_request *request
     ts_machine *machine = &result->machine;
     ts_pass *pass = &result->pass;
     const ts_effort *effort = ts_effort_of(request);
-    ts_contents cached = {0};
+    ts_contents cached = ts_cold_contents(request);
     ts_request_machine(request, machine);
     const ts_effort *first =
         effort == &ts_usual_effort && request->warm ? &ts_warming_effort : effort;
     TS_TRY(ts_time_launches(&result->arena, request, machine, first, &cached, pass, error));
     double clock_hz = ts_clock_hz_for(request, machine, &pass->total);
-    bool retimes = clock_hz != machine->clock_hz && !keeps_its_cycles(result);
+    bool retimes = clock_hz != machine->clock_hz && !keeps_its_cycles(result, clock_hz);
     if (retimes)
         ts_machine_init(machine, request->arch, clock_hz);
     if (request->warm)
-        ts_add_other_copies(&cached, request->copies, machine->value[TS_KEY_L2_SIZE]);
+        ts_add_other_copies(&cached, request->copies, machine);
     else
-        cached.count = 0;
+        cached = ts_cold_contents(request);
     if (retimes || request->warm)
         TS_TRY(ts_time_launches(&result->arena, request, machine, effort, &cached, pass, error));
     slow_down(result, clock_hz);
@@ -67,7 +69,7 @@ static tilesim_status run(tilesim_result *result, const ts_request *request,
     result->joules = ts_energy_joules(
         request->arch, ts_demand_of(&result->machine, &pass->total),
         fmin(result->machine.clock_hz, ts_arch_number(request->arch, TS_KEY_SM_CLOCK)));
-    return TILESIM_OK;
+    return ts_total_active(&result->arena, &result->machine, pass, error);
 }
 
 tilesim_status ts_run(const ts_request *request, tilesim_result **result, tilesim_error **error) {

@@ -110,7 +110,7 @@ static tilesim_status screen_launches(ts_arena *arena, const ts_request *request
                                       double best_cold_us, screening *found,
                                       tilesim_error **error) {
     ts_pass pass;
-    ts_contents cached = {0};
+    ts_contents cached = ts_cold_contents(request);
     TS_TRY(ts_bind_launches(arena, request, ts_choose_fastest, &pass, error));
     ts_request once = *request;
     once.memo = NULL;
@@ -121,7 +121,7 @@ static tilesim_status screen_launches(ts_arena *arena, const ts_request *request
         return TILESIM_OK;
     ts_machine settled;
     ts_machine_init(&settled, request->arch, ts_clock_hz_for(request, machine, &pass.total));
-    ts_add_other_copies(&cached, request->copies, machine->value[TS_KEY_L2_SIZE]);
+    ts_add_other_copies(&cached, request->copies, machine);
     TS_TRY(ts_time_launches(arena, &once, &settled, effort, &cached, &pass, error));
     found->time_us = ts_seconds(&settled, pass.total.ticks) * 1e6;
     return TILESIM_OK;

@@ -19,8 +19,9 @@ static bool is_among(const char *const *names, const char *name) {
 }
 
 bool ts_is_prediction_column(const char *name) {
-    return is_among(
-        (const char *const[]){"predicted_us", "predicted_cycles", "error_percent", NULL}, name);
+    return is_among((const char *const[]){"predicted_us", "predicted_cycles",
+                                          "predicted_active_cycles", "error_percent", NULL},
+                    name);
 }
 
 bool ts_is_note_column(const char *name) {
@@ -29,8 +30,9 @@ bool ts_is_note_column(const char *name) {
 }
 
 static bool is_parameter_column(const char *name) {
-    static const char *const reserved[] = {"arch",   "workload",  "time_us", "cycles", "launch",
-                                           "copies", "clock_mhz", "cache",   "",       NULL};
+    static const char *const reserved[] = {"arch",          "workload", "time_us", "cycles",
+                                           "active_cycles", "launch",   "copies",  "clock_mhz",
+                                           "cache",         "",         NULL};
     return !is_among(reserved, name) && !ts_is_prediction_column(name) && !ts_is_note_column(name);
 }
 
@@ -125,9 +127,21 @@ static tilesim_status define(const loader *state, ts_case *each, const char *nam
 }
 
 static tilesim_status read_measurement(const loader *state, ts_case *each, tilesim_error **error) {
-    each->in_cycles = *cell_named(state, each->row, "cycles");
-    const char *column = each->in_cycles ? "cycles" : "time_us",
-               *cell = cell_named(state, each->row, column);
+    static const char *const columns[TS_MEASURES] = {[TS_TIME_US] = "time_us",
+                                                     [TS_ELAPSED_CYCLES] = "cycles",
+                                                     [TS_ACTIVE_CYCLES] = "active_cycles"};
+    const char *score = ts_option_word(state->options, TS_OPTION_SCORE);
+    bool wants_active = ts_equal(score, "active-cycles");
+    ts_measure wanted = wants_active              ? TS_ACTIVE_CYCLES
+                        : ts_equal(score, "time") ? TS_TIME_US
+                                                  : TS_ELAPSED_CYCLES;
+    const ts_measure order[] = {wanted, TS_ELAPSED_CYCLES, TS_ACTIVE_CYCLES, TS_TIME_US};
+    int at = 0;
+    while (at + 1 < TS_COUNT(order) && !*cell_named(state, each->row, columns[order[at]]))
+        at++;
+    const char *column = columns[order[at]], *cell = cell_named(state, each->row, column);
+    /* Published tables often say "cycles" of active ones. */
+    each->measure = wants_active && order[at] == TS_ELAPSED_CYCLES ? TS_ACTIVE_CYCLES : order[at];
     if (!ts_parse_number(cell, &each->measured) || each->measured < 1e-9)
         return TS_BAD(ts_row_where(state->table, each->row),
                       "%s is '%s'; give a measurement above 0, or remove the row", column, cell);
@@ -158,7 +172,7 @@ static tilesim_status make_case(const loader *state, ts_case *each, tilesim_erro
     request->time_only = true;
     request->memo = &state->cases->memo;
     const double way[] = {request->clock_hz, request->copies, request->launch, request->warm,
-                          each->in_cycles};
+                          each->measure};
     each->problem = ts_mix((uintptr_t)graph, (uintptr_t)arch);
     for (int i = 0; i < TS_COUNT(way); i++)
         each->problem = ts_mix_real(each->problem, way[i]);
@@ -177,7 +191,8 @@ static tilesim_status keep_failure(ts_case *each, tilesim_status status, tilesim
 }
 
 static tilesim_status load_table(loader *state, const char *path, tilesim_error **error) {
-    static const char *const landmarks[] = {"time_us", "cycles", "Kernel Name", NULL};
+    static const char *const landmarks[] = {"time_us", "cycles", "active_cycles", "Kernel Name",
+                                            NULL};
     ts_cases *cases = state->cases;
     ts_table table;
     tilesim_options own = *state->options;
@@ -229,8 +244,9 @@ tilesim_status ts_case_predict(const ts_cases *cases, ts_case *each, tilesim_err
                              "in this row");
         return keep_failure(each, status, error);
     }
-    each->predicted_us = tilesim_result_time_us(result);
-    each->predicted_cycles = tilesim_result_cycles(result);
+    each->predicted[TS_TIME_US] = tilesim_result_time_us(result);
+    each->predicted[TS_ELAPSED_CYCLES] = tilesim_result_cycles(result);
+    each->predicted[TS_ACTIVE_CYCLES] = tilesim_result_active_cycles(result);
     each->usage = result->pass.usage;
     tilesim_result_destroy(result);
     return TILESIM_OK;

@@ -5,15 +5,17 @@
 #include "run/run.h"
 #include "study/table.h"
 
+typedef enum { TS_TIME_US, TS_ELAPSED_CYCLES, TS_ACTIVE_CYCLES, TS_MEASURES } ts_measure;
+
 typedef struct {
     int table;
     const ts_row *row;
     ts_request request;
     uint64_t problem; /* equal for rows that differ only in tunable parameters */
     double measured;
-    bool in_cycles;
+    ts_measure measure;
     tilesim_error *failure; /* why it cannot be scored, or NULL */
-    double predicted_us, predicted_cycles;
+    double predicted[TS_MEASURES];
     ts_usage usage;
 } ts_case;
 
@@ -44,7 +46,7 @@ bool ts_is_prediction_column(const char *name);
 bool ts_is_note_column(const char *name);
 
 static inline double ts_case_predicted(const ts_case *each) {
-    return each->in_cycles ? each->predicted_cycles : each->predicted_us;
+    return each->predicted[each->measure];
 }
 static inline double ts_case_error_percent(const ts_case *each) {
     return 100 * (ts_case_predicted(each) / each->measured - 1);

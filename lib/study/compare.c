@@ -30,8 +30,8 @@ typedef struct {
 } comparer;
 
 static bool names_the_case(const char *column) {
-    static const char *const others[] = {"time_us", "cycles", "status", "sample",
-                                         "trial",   "repeat", "run",    ""};
+    static const char *const others[] = {"time_us", "cycles", "active_cycles", "status", "sample",
+                                         "trial",   "repeat", "run",           ""};
     for (int i = 0; i < TS_COUNT(others); i++)
         if (ts_equal_nocase(column, others[i]))
             return false;
@@ -124,10 +124,13 @@ static void put_case(ts_doc row, const comparison *each, double p, double adjust
 
 static tilesim_status compare(comparer *self, const char *const *paths, double alpha, ts_doc doc,
                               tilesim_error **error) {
-    static const char *const landmarks[] = {"time_us", "cycles", NULL};
+    static const char *const landmarks[] = {"time_us", "cycles", "active_cycles", NULL};
     for (int side = 0; side < 2; side++)
         TS_TRY(ts_table_read(&self->arena, paths[side], landmarks, &self->tables[side], error));
-    self->measure = landmarks[ts_table_column(self->tables, "time_us") < 0];
+    const char *const *measure = landmarks;
+    while (measure[1] && ts_table_column(self->tables, *measure) < 0)
+        measure++;
+    self->measure = *measure;
     for (int side = 0; side < 2; side++)
         TS_TRY(gather(self, side, error));
     double *p, *adjusted;

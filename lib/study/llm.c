@@ -6,6 +6,7 @@
 #include "study/axis.h"
 #include "study/model_config.h"
 #include "study/pool.h"
+#include "study/trust.h"
 #include <math.h>
 #include <tilesim/study.h>
 
@@ -18,10 +19,12 @@ typedef struct {
     tilesim_graph *graph;
     ts_request request;
     ts_memo memo;
+    ts_scores scores;
     ts_dtype dtype, activations, kv_dtype;
     ts_sweep_space space;
     ts_doc points;
     json_t *window[TS_JOB_WINDOW];
+    ts_trust trusts[TS_JOB_WINDOW], trust; /* of each point in the window, and the least so far */
 } server;
 
 typedef struct {
@@ -37,6 +40,7 @@ typedef struct {
     double sizes[SIZES];
     operation *operations;
     int operation_count;
+    ts_trust trust;
 } point;
 
 typedef struct {
@@ -81,6 +85,11 @@ static tilesim_status add_operations(point *self, const char *phase, const tiles
     return TILESIM_OK;
 }
 
+/* A whole is validated only if each of its parts is, so the first doubt stands. */
+static ts_trust weaker_of(ts_trust so_far, ts_trust next) {
+    return so_far.verdict == TS_VALIDATED ? next : so_far;
+}
+
 /* Servers launch the prompts' kernels on a stream, and replay a CUDA graph for each new token. */
 static tilesim_status run_pass(point *self, bool decodes, double length, double weight, cost *total,
                                tilesim_error **error) {
@@ -93,6 +102,10 @@ static tilesim_status run_pass(point *self, bool decodes, double length, double 
     total->joules += weight * tilesim_result_energy_j(result) * self->sizes[TP];
     tilesim_status status =
         add_operations(self, decodes ? "decode" : "prefill", result, weight, error);
+    ts_trust trust = {0};
+    if (status == TILESIM_OK)
+        status = ts_judge(&self->shared->scores, result, &trust, error);
+    self->trust = decodes ? weaker_of(self->trust, trust) : trust;
     tilesim_result_destroy(result);
     return status;
 }
@@ -201,6 +214,8 @@ static tilesim_status serve(point *self, ts_doc doc, tilesim_error **error) {
                   (prefill.joules + (tokens - 1) * step.joules) / (self->sizes[BATCH] * tokens));
     if (self->shared->space.points == 1)
         put_operations(doc, self, prefill, step);
+    else
+        ts_put_validated(doc, self->trust);
     return TILESIM_OK;
 }
 
@@ -219,6 +234,7 @@ static tilesim_status run_point(void *context, int64_t index, tilesim_error **er
         }
         ts_error_pass(status == TILESIM_OK ? NULL : error, why);
     }
+    shared->trusts[index % TS_JOB_WINDOW] = self.trust;
     ts_arena_release(&self.arena);
     return status == TILESIM_OK && failed ? TS_NO_MEMORY() : status;
 }
@@ -226,6 +242,8 @@ static tilesim_status run_point(void *context, int64_t index, tilesim_error **er
 static tilesim_status deliver_point(void *context, int64_t index, tilesim_error **error) {
     server *shared = context;
     json_t **row = &shared->window[index % TS_JOB_WINDOW];
+    ts_trust trust = shared->trusts[index % TS_JOB_WINDOW];
+    shared->trust = index ? weaker_of(shared->trust, trust) : trust;
     TS_NEED(shared->space.points > 1 ? !json_array_append(shared->points.json, *row)
                                      : !json_object_update(shared->points.json, *row));
     json_decref(*row);
@@ -282,6 +300,7 @@ static tilesim_status run_server(server *self, const char *name, const tilesim_a
                          workload ? NULL : &(ts_source){.path = "", .shipped = true}, TS_NOWHERE,
                          &self->graph, error));
     TS_TRY(ts_request_init(&self->arena, self->graph, arch, options, &self->request, error));
+    TS_TRY(ts_scores_load(&self->arena, self->graph, arch, &self->scores, error));
     ts_memo_init(&self->memo);
     self->request.memo = &self->memo;
     self->request.sustained = self->request.time_only = true;
@@ -303,12 +322,14 @@ static tilesim_status run_server(server *self, const char *name, const tilesim_a
     if (self->space.points > MOST_POINTS)
         return TS_BAD(TS_NOWHERE, "over the limit of %d points; use larger steps", MOST_POINTS);
     self->points = self->space.points > 1 ? ts_put_array(doc, "points") : doc;
-    return ts_run_jobs(options,
+    TS_TRY(ts_run_jobs(options,
                        &(ts_jobs){.count = self->space.points,
                                   .run = run_point,
                                   .deliver = deliver_point,
                                   .context = self},
-                       error);
+                       error));
+    ts_put_trust(doc, self->trust);
+    return TILESIM_OK;
 }
 
 tilesim_status tilesim_llm(const char *model, const tilesim_arch *arch,
@@ -322,6 +343,7 @@ tilesim_status tilesim_llm(const char *model, const tilesim_arch *arch,
     for (int i = 0; i < TS_JOB_WINDOW; i++)
         json_decref(self.window[i]);
     ts_memo_release(&self.memo);
+    ts_scores_release(&self.scores);
     tilesim_graph_destroy(self.graph);
     ts_arena_release(&self.arena);
     return ts_report_end(status, report, error);

@@ -4,6 +4,7 @@
 #include "study/axis.h"
 #include "study/pool.h"
 #include "study/shard.h"
+#include "study/trust.h"
 #include <math.h>
 #include <tilesim/study.h>
 
@@ -15,6 +16,7 @@ typedef struct {
     ts_request request;
     ts_choices choices;
     ts_memo memo;
+    ts_scores scores;
     ts_sweep_space space;
     ts_shard shard;
     ts_line_file file;
@@ -27,9 +29,9 @@ typedef struct {
 } sweeper;
 
 static const char *const result_columns[] = {
-    "time_us",         "cycles",           "speedup",  "clock_mhz",  "flops",   "tflops_per_s",
-    "dram_read_bytes", "dram_write_bytes", "energy_j", "bottleneck", "choices", "status",
-    "reason"};
+    "time_us",         "cycles",           "speedup",   "clock_mhz",     "flops",   "tflops_per_s",
+    "dram_read_bytes", "dram_write_bytes", "energy_j",  "bottleneck",    "choices", "status",
+    "reason",          "active_cycles",    "validated", "expected_error"};
 
 /* `changed` is NULL if no axis is of the GPU. */
 static tilesim_status apply(ts_arena *arena, const ts_sweep_axis *axis, const char *value,
@@ -52,7 +54,8 @@ static tilesim_status simulate(const sweeper *state, ts_arena *arena, int64_t po
     return ts_run(&request, result, error);
 }
 
-static void put_result(ts_doc row, const sweeper *state, const tilesim_result *result) {
+static void put_result(ts_doc row, const sweeper *state, const tilesim_result *result,
+                       ts_trust trust) {
     double time_us = tilesim_result_time_us(result), flops = tilesim_result_flops(result);
     double values[] = {time_us,
                        tilesim_result_cycles(result),
@@ -81,6 +84,10 @@ static void put_result(ts_doc row, const sweeper *state, const tilesim_result *r
                                 (launch ? launch->kernel->scope.values : result->pass.params)[i]);
     }
     ts_put_text(row, "status", "ok");
+    ts_put_number(row, "active_cycles", tilesim_result_active_cycles(result));
+    if (state->choices.count)
+        trust.verdict = TS_CHOICES_HELD;
+    ts_put_validated(row, trust);
 }
 
 static tilesim_status make_row(const sweeper *state, int64_t point, json_t **json,
@@ -90,7 +97,11 @@ static tilesim_status make_row(const sweeper *state, int64_t point, json_t **jso
     tilesim_error *why = NULL;
     tilesim_status status = simulate(state, &arena, point, &result, &why);
     ts_arena_release(&arena);
+    ts_trust trust = {0};
+    if (result)
+        status = ts_judge(&state->scores, result, &trust, &why);
     if (ts_is_fatal(status)) {
+        tilesim_result_destroy(result);
         ts_error_pass(error, why);
         return status;
     }
@@ -108,7 +119,7 @@ static tilesim_status make_row(const sweeper *state, int64_t point, json_t **jso
             ts_put_text(row, axis->name, value);
     }
     if (result) {
-        put_result(row, state, result);
+        put_result(row, state, result, trust);
     } else {
         ts_text reason = {0};
         for (const char *c = tilesim_error_message(why); *c; c++)
@@ -236,6 +247,8 @@ static tilesim_status sweep(sweeper *state, ts_doc doc, tilesim_error **error) {
     const char *path = options->texts[TS_OPTION_OUTPUT];
     ts_memo_init(&state->memo);
     state->request.memo = &state->memo;
+    TS_TRY(ts_scores_load(&state->arena, state->request.graph, state->request.arch, &state->scores,
+                          error));
     ts_put_text(doc, "workload", state->request.graph->name);
     ts_put_text(doc, "arch", state->request.arch->name.text);
     state->columns = ts_put_array(doc, "columns");
@@ -292,6 +305,7 @@ tilesim_status tilesim_sweep(const tilesim_graph *graph, const tilesim_arch *arc
         json_decref(state.window[i]);
     ts_line_file_close(&state.file);
     ts_memo_release(&state.memo);
+    ts_scores_release(&state.scores);
     ts_arena_release(&state.choices.arena);
     ts_arena_release(&state.arena);
     status = ts_report_end(status, &made, error);

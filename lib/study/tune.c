@@ -3,6 +3,7 @@
 #include "run/run.h"
 #include "run/search.h"
 #include "study/pool.h"
+#include "study/trust.h"
 #include <math.h>
 #include <stdlib.h>
 #include <tilesim/study.h>
@@ -13,6 +14,7 @@ typedef struct {
     ts_candidate candidate;
     double time_us, tflops_per_s;
     int bottleneck;
+    ts_trust trust;
     tilesim_error *dropped;
 } trial;
 
@@ -21,6 +23,7 @@ typedef struct {
     ts_request request;
     const tilesim_options *options;
     ts_memo memo;
+    ts_scores scores;
     ts_choice_space space;
     ts_candidate *feasible;
     trial *ranked; /* simulated, the fastest first */
@@ -46,8 +49,9 @@ static tilesim_status measure(const tuner *state, ts_arena *arena, trial *each,
     each->time_us = tilesim_result_time_us(result);
     each->tflops_per_s = tilesim_result_flops(result) / each->time_us / 1e6;
     each->bottleneck = ts_result_bottleneck(result);
+    tilesim_status status = ts_judge(&state->scores, result, &each->trust, error);
     tilesim_result_destroy(result);
-    return TILESIM_OK;
+    return status;
 }
 
 static tilesim_status run_trial(void *context, int64_t index, tilesim_error **error) {
@@ -144,11 +148,13 @@ static tilesim_status rank(tuner *state, tilesim_error **error) {
 }
 
 static void release(tuner *state) {
-    if (state)
-        ts_memo_release(&state->memo);
-    for (int i = 0; state && i < state->topic_count; i++)
+    if (!state)
+        return;
+    ts_memo_release(&state->memo);
+    ts_scores_release(&state->scores);
+    for (int i = 0; i < state->topic_count; i++)
         tilesim_error_destroy(state->topics[i].example);
-    for (int i = 0; state && i < TS_JOB_WINDOW; i++)
+    for (int i = 0; i < TS_JOB_WINDOW; i++)
         tilesim_error_destroy(state->window[i].dropped);
 }
 
@@ -160,6 +166,7 @@ static tilesim_status start(ts_arena *arena, const tilesim_graph *graph, const t
     TS_TRY(ts_request_make(arena, graph, arch, options, &(*state)->request, error));
     ts_memo_init(&(*state)->memo);
     (*state)->request.memo = &(*state)->memo;
+    TS_TRY(ts_scores_load(arena, graph, arch, &(*state)->scores, error));
     return rank(*state, error);
 }
 
@@ -176,11 +183,14 @@ static void put_trial(ts_doc row, const tuner *state, const trial *each) {
     ts_put_number(row, "bound_us", each->candidate.least_us);
     ts_put_number(row, "tflops_per_s", each->tflops_per_s);
     ts_put_text(row, "bottleneck", ts_bottleneck_name(each->bottleneck));
+    if (!each->dropped)
+        ts_put_trust(row, each->trust);
 }
 
 static void put_ranking(ts_doc doc, const tuner *state) {
     ts_put_text(doc, "workload", state->request.graph->name);
     ts_put_text(doc, "arch", state->request.arch->name.text);
+    ts_put_trust(doc, state->ranked->trust);
     ts_put_number(doc, "candidates", (double)state->space.size);
     ts_put_number(doc, "simulated", (double)state->ranked_count);
     ts_put_number(doc, "pruned", (double)state->pruned);
@@ -229,6 +239,9 @@ static tilesim_status put_port(ts_doc doc, tuner *source, const tuner *target,
                        .tflops_per_s = NAN,
                        .bottleneck = -1};
     source->request.arch = target->request.arch;
+    ts_scores_release(&source->scores);
+    TS_TRY(ts_scores_load(source->arena, source->request.graph, source->request.arch,
+                          &source->scores, error));
     TS_TRY(run_trial(source, 0, error));
     ts_doc row = ts_put_object(doc, "carried");
     put_trial(row, source, carried);

@@ -1,6 +1,6 @@
 /* Scoring predictions against measured tables. */
 #include "document/doc.h"
-#include "study/cases.h"
+#include "study/breakdown.h"
 #include "study/pool.h"
 #include "study/statistics.h"
 #include <math.h>
@@ -29,11 +29,14 @@ static void put_case(ts_doc row, const ts_cases *cases, const ts_case *each) {
     for (int i = 0; i < each->request.graph->param_count; i++)
         if (each->request.params[i])
             ts_put_constant(params, each->request.graph->symbols[i].name, each->request.params[i]);
-    ts_put_text(row, "unit", each->in_cycles ? "cycles" : "us");
+    static const char *const units[TS_MEASURES] = {
+        [TS_TIME_US] = "us", [TS_ELAPSED_CYCLES] = "cycles", [TS_ACTIVE_CYCLES] = "active cycles"};
+    ts_put_text(row, "unit", units[each->measure]);
     ts_put_number(row, "measured", each->measured);
     ts_put_number(row, "predicted", ts_case_predicted(each));
-    ts_put_number(row, "predicted_us", each->predicted_us);
-    ts_put_number(row, "predicted_cycles", each->predicted_cycles);
+    ts_put_number(row, "predicted_us", each->predicted[TS_TIME_US]);
+    ts_put_number(row, "predicted_cycles", each->predicted[TS_ELAPSED_CYCLES]);
+    ts_put_number(row, "predicted_active_cycles", each->predicted[TS_ACTIVE_CYCLES]);
     ts_put_number(row, "error_percent", ts_case_error_percent(each));
 }
 
@@ -138,7 +141,7 @@ static tilesim_status put_table(ts_cases *cases, ts_doc doc, const ts_case *firs
                       table->row_count - scored, table->row_count);
     ts_put_flag(doc, "passed", !json_array_size(failures.json));
     put_worst(doc, cases, first, table->row_count);
-    return TILESIM_OK;
+    return ts_put_breakdown(&cases->arena, doc, table, first, error);
 }
 
 static tilesim_status validate(ts_cases *cases, ts_doc doc, const tilesim_options *options,

@@ -18,12 +18,13 @@ static const change other_changes[] = {
     {TS_KEY_L2_SIZE, TS_KEY_L2_SIZE, 2},
     {TS_KEY_POWER_LIMIT, TS_KEY_POWER_LIMIT, 2},
     {TS_KEY_TMA_LATENCY, TS_KEY_TMA_LATENCY, 0.5},
-    {TS_KEY_L2_LATENCY, TS_KEY_L2_LATENCY, 0.5},
-    {TS_KEY_DRAM_LATENCY, TS_KEY_DRAM_LOADED_LATENCY, 0.5},
+    {TS_KEY_L2_LATENCY, TS_KEY_L2_FAR_LATENCY, 0.5},
+    {TS_KEY_DRAM_LATENCY, TS_KEY_DRAM_JITTER, 0.5},
     {TS_KEY_LAUNCH_START, TS_KEY_LAUNCH_START, 0.5},
 };
-_Static_assert(TS_KEY_DRAM_LOADED_LATENCY == TS_KEY_DRAM_LATENCY + 1,
-               "DRAM's latencies are halved together");
+_Static_assert(TS_KEY_DRAM_JITTER == TS_KEY_DRAM_LATENCY + 3 &&
+                   TS_KEY_L2_FAR_LATENCY == TS_KEY_L2_LATENCY + 1,
+               "DRAM's latencies are halved together, and so are L2's");
 
 typedef struct {
     ts_phrase label;

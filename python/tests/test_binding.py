@@ -23,7 +23,7 @@ def test_a_run_gives_what_the_program_gives():
 def test_parameters_overrides_and_options_arrive():
     result = tilesim.simulate("gemm_hopper", "h100", SMALL, exact=True, clock=1000)
     assert (result.flops, result.to_dict()["ctas"], result.clock_mhz) == (4309890, 4, 1000)
-    slow = {"dram.bandwidth": "10 GB/s"}
+    slow = {"dram.bandwidth": "1 GB/s"}
     by_call = tilesim.simulate("gemm_hopper", "h100", SMALL, slow, clock=1000).time_us
     by_arch = tilesim.simulate("gemm_hopper", tilesim.Arch("h100", slow), SMALL, clock=1000).time_us
     assert by_call == by_arch > 2 * result.time_us
@@ -56,6 +56,18 @@ def test_quick_takes_a_smaller_sample_in_every_function(tmp_path):
     assert row["predicted"] == pytest.approx(quick["time_us"])
     with pytest.raises(tilesim.InputError, match="exclude each other"):
         tilesim.simulate("gemm_hopper", "h100", quick=True, exact=True)
+
+
+def test_active_cycles_are_kept_apart(tmp_path):
+    launch = {"launch.start": "500 cycles", "launch.cta_latency": "100 cycles"}
+    result = tilesim.simulate("one_tile", "h100", overrides=launch)
+    assert result.active_cycles == result.cycles - 400 == result.to_dict()["active_cycles"]
+    table = tmp_path / "times.csv"
+    table.write_text("arch,workload,time_us,cycles\nh100,one_tile,1,1000\n")
+    scores = {"time": result.time_us, "active-cycles": result.active_cycles}
+    for score, predicted in scores.items():
+        (row,) = tilesim.validate(table, overrides=launch, score=score)["rows"]
+        assert row["predicted"] == pytest.approx(predicted)
 
 
 def test_validate_scores_tables(tmp_path):

@@ -24,7 +24,9 @@ except OSError as missing:
 
 for _name in "version arch_name error_message error_file result_bottleneck".split():
     getattr(c, f"tilesim_{_name}").restype = c_char_p
-for _name in "time_us cycles clock_mhz energy_j flops dram_read_bytes dram_write_bytes".split():
+for _name in (
+    "time_us cycles active_cycles clock_mhz energy_j flops dram_read_bytes dram_write_bytes"
+).split():
     getattr(c, f"tilesim_result_{_name}").restype = c_double
 
 LineCallback = ctypes.CFUNCTYPE(c_int, c_void_p, c_char_p)

@@ -47,6 +47,7 @@ class Result:
         self._detail = _EXPLAIN if explained else _SUMMARY
         self.time_us: float = c.tilesim_result_time_us(handle)
         self.cycles: float = c.tilesim_result_cycles(handle)
+        self.active_cycles: float = c.tilesim_result_active_cycles(handle)
         self.clock_mhz: float = c.tilesim_result_clock_mhz(handle)
         self.energy_j: float = c.tilesim_result_energy_j(handle)
         self.flops: float = c.tilesim_result_flops(handle)
@@ -157,6 +158,7 @@ def validate(
     """What `validate --json` prints, for one measured table or several.
 
     `arch` replaces the tables' own. A gate that fails makes "passed" false, and raises nothing.
+    `score` is "cycles", "time" or "active-cycles": what to score where a row has several.
     """
     paths = [tables] if isinstance(tables, str | os.PathLike) else list(tables)
     names = (c_char_p * (len(paths) + 1))(*map(encode, paths), None)

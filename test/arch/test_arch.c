@@ -44,6 +44,8 @@ static const char *const mistakes[][2] = {
     {"sm: {count: 1, count: 2}", "duplicate key"},
     {"sm: {count: 1]", "syntax error"},
     {"format: 2", "upgrade"},
+    {"gpc: {sizes: [64, 64]}", "adds up to 128 SMs, and sm.count is 132"},
+    {"gpc: {sizes: [66, many]}", "give the SMs of up to 32 GPCs"},
     {"noc: {topology: torus}", "crossbar"},
     {"sm: *nowhere", "anchor"},
     {"ops: {x: {pipe: 1}}", "ops.NAME.PRICE"},
@@ -108,6 +110,8 @@ static const char *const probes[][3] = {
     {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=f16"},
     {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=fp8"},
     {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=int8"},
+    {"h100", "gemm_hopper", "M=4096 N=8192 K=65536 sm.drift=0.5"},
+    {"a100", "gemm_ampere", "M=128 N=8192 K=1024 dram.run_overhead=32B"},
     {"b200", "gemm_tcgen05", "M=256 N=256 K=2048 dtype=fp4"}};
 
 typedef struct {
@@ -150,7 +154,7 @@ static const char *change_of(const char *arch, ts_key index) {
 }
 
 /* A run that is refused shows nothing about the model, so only two results that differ count.
- * The two keys that are pure limits have tests of their own instead. */
+ * The keys that are pure limits have tests of their own instead. */
 START_TEST(every_key_changes_some_result) {
     bool changed = false;
     for (int probe = 0; probe < COUNT(probes) && !changed; probe++) {
@@ -213,7 +217,7 @@ TESTS("arch") {
     tcase_add_loop_test(tests, incomplete_and_circular_files, 0, 2);
     tcase_add_test(tests, printed_file_loads_again);
     for (int key = 0; key < TS_KEYS; key++)
-        if (key != TS_KEY_NOC_CLUSTER && key != TS_KEY_DRAM_SIZE)
+        if (key != TS_KEY_NOC_CLUSTER && key != TS_KEY_DRAM_SIZE && key != TS_KEY_SM_CTA_THREADS)
             tcase_add_loop_test(tests, every_key_changes_some_result, key, key + 1);
     tcase_add_test(tests, max_cluster_is_a_limit);
     tcase_add_test(tests, dram_size_is_a_limit);

@@ -8,8 +8,26 @@ refuse "a GPU's name" '\b(a100|h100|h200|b200)' lib traces
 refuse "a kernel's name in the engine" 'gemm|attention' lib/device lib/exec lib/reduce lib/run lib/model
 refuse "a fixed delay in a shipped graph" 'op *= *"?delay|cycles *=|latency' traces
 refuse "a time with a unit in the models" '[0-9] ?(ns|us|ms)\b|[0-9]e-(6|9)\b' lib/model
-for file in configs/*.yaml; do
-    (($(grep -c '# fitted' "$file") <= 16)) || { echo "$file has over 16 fitted keys" >&2; exit 1; }
+
+# These kinds of node and edge can stand in for an effect of the hardware: a load of no tensor, a copy of no
+# buffer, and an edge that makes groups wait for each other. Those that a kernel's source really has are named here.
+stand_ins() {
+    sed -E ':a; /\[op=[^"]*("[^"]*"[^"]*)*, *$/ { N; s/\n//; ba }' "$@" |
+        awk '/op=load/ && !/reads=|writes=/ && $1 !~ /^(look_up|pages|fence|load_sums|load_a|load_b|load)$/ ||
+             /op=copy/ && !/reads=|writes=/ && $1 != "transpose" ||
+             /join=all/ && $3 != "convert"'
+}
+for known in 'descriptors [op=load, by=producer, tile=384]' 'again [op=copy, tile=STEP]' 'qk -> row_max [join=all]'; do
+    [[ $(stand_ins <<<"$known") ]] || { echo "the scan misses '$known'" >&2; exit 1; }
 done
-! grep -nE '^ +[a-z_0-9]+: [^ #]' configs/*.yaml configs/*/*.yaml | grep -v '#' || { echo "a value has no source" >&2; exit 1; }
+! stand_ins traces/*/*.dot | grep . || { echo "found a stand-in; put its effect in the model" >&2; exit 1; }
+
+# Each value names a source that docs/architecture.md lists, or the table that it was fitted on. Only power and the
+# cost of a timing method may be fitted on library calls.
+sources=$(sed -n '/^## Sources/,$ s/^| \([^|]*[^| ]\) *|.*/\1/p' docs/architecture.md | sed 's/, /\n/' | paste -sd'|')
+known='(units/[a-z_0-9]+|kernels/[a-z_0-9]+|triton_matmul|cycles_[a-z]+)'
+! grep -nE '^ +[a-z_0-9]+: [^ #]' configs/*.yaml configs/*/*.yaml |
+    grep -vE "# ($sources|assumed|(fitted on )?$known( and $known)?($|[,:])|[A-Z][A-Z0-9]{2,}|Blackwell's)" |
+    grep -vE ' (allowance|tensor_flop|instruction|l2_byte|replay): .*# fitted on gemm_' ||
+    { echo "a value has no source" >&2; exit 1; }
 echo "scan: passed"

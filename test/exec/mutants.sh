@@ -50,7 +50,7 @@ mutant exec/execute.c 'served_at = TS_MAX(served_at, at)' 'served_at = TS_MAX(se
     rivals 'no unit is busy for longer than the run'
 mutant model/cache.c 'access->missed_bytes += absent' 'access->missed_bytes += 2 * absent' \
     chain 'no more is missed than is asked for'
-mutant model/cache.c 'access->written_back_bytes += cache->lines[index].dirty_bytes' '' \
+mutant model/cache.c 'access->written_back_bytes += lines[index].dirty_bytes' '' \
     writes 'each byte that is written is in L2'
 
 # A sample is held to the counted work. Without that, it misses a rare step. With its weights broken, it

@@ -125,8 +125,9 @@ START_TEST(l2_is_lru_and_writes_back) {
                *writes = text_of(TWO_PASSES, "store, writes");
     ck_assert_double_eq(number(run(ROUND, reads, "T=16"), "dram_read_bytes"), 16 * 65536);
     ck_assert_double_eq(number(run(ROUND, reads, "T=17"), "dram_read_bytes"), 34 * 65536);
+    /* One reader overflows its own partition, and the other still has its half of the lines. */
     ck_assert_double_eq(number(run(ROUND, reads, "T=11 l2.partitions=2"), "dram_read_bytes"),
-                        22 * 65536);
+                        16.5 * 65536);
     ck_assert_double_eq(number(run(ROUND, writes, "T=16"), "dram_write_bytes"), 0);
     ck_assert_double_eq(number(run(ROUND, writes, "T=20"), "dram_write_bytes"), 24 * 65536);
 }
@@ -145,12 +146,13 @@ START_TEST(power_lowers_the_clock) {
 }
 
 START_TEST(one_launch_keeps_its_clock_and_pays_no_gap) {
+    const char *idle = "digraph { a [op=delay, cycles=100] }";
     const tilesim_report *once = run("h100", "gemm_hopper", "--launch=once");
     ck_assert_double_gt(number(once, "clock_mhz"),
                         number(run("h100", "gemm_hopper", ""), "clock_mhz"));
     ck_assert_double_eq_tol(
-        number(once, "time_us") + 5,
-        number(run("h100", "gemm_hopper", "--launch=single launch.replay=5us"), "time_us"), 0.01);
+        number(run("h100", idle, "--launch=once"), "time_us") + 5,
+        number(run("h100", idle, "--launch=single launch.events=5us"), "time_us"), 0.01);
 }
 
 TESTS("timing") {

@@ -55,9 +55,12 @@ START_TEST(unrolled_graph_is_one_cta) {
                                  text_of("%s --unroll", size));
     ASSERT_HAS(flat, _i ? "\"mma#0\" -> \"load_a#3\"" : "\"mma#0\" -> \"load_a#4\"");
     ck_assert_double_eq(number(run("h100", flat, ""), "node_executions"), 25);
-    ck_assert_double_eq_tol(cycles_of("h100", flat, "") /
-                                cycles_of("h100", _i ? "gemm_ampere" : "gemm_hopper", size),
-                            1, 0.02);
+    /* A flat graph has no loop and no ring to pay for. */
+    const char *free = "sm.loop_instructions=0 sm.barrier_latency=0 dram.tail=0";
+    ck_assert_double_eq_tol(
+        cycles_of("h100", flat, free) /
+            cycles_of("h100", _i ? "gemm_ampere" : "gemm_hopper", text_of("%s %s", size, free)),
+        1, 0.02);
     ASSERT_HAS(completed("h100", "attention_causal", "H=1 L=256 --unroll --graphml"), "<graphml");
 }
 

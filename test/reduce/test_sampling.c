@@ -94,6 +94,15 @@ START_TEST(late_reuse_is_followed) {
         "", true);
 }
 
+START_TEST(a_warm_pointer_chase_stays_in_l2) {
+    const tilesim_report *chase =
+        run("h100",
+            "digraph { warps=\"all = 1\"; global=\"R: int64[11616, 16]\"; subgraph { for=\"i < "
+            "100000\"; a [op=load, reads=\"R[i % 11616, i / 11616 % 16]\", tile=1] } }",
+            "--cache=warm");
+    ck_assert_double_eq(number(chase, "dram_read_bytes"), 0);
+}
+
 START_TEST(few_active_ctas_are_counted) {
     assert_agrees("h100",
                   "digraph { grid=\"i < 200; j < 200\"; active=\"j <= i && (i + j) % 7 == 0\";"
@@ -162,6 +171,7 @@ TESTS("sampling") {
     tcase_add_loop_test(tests, agrees_with_exact, 0, COUNT(cases));
     tcase_add_loop_test(tests, quick_takes_the_smallest_sample, 0, COUNT(cases));
     tcase_add_loop_test(tests, late_reuse_is_followed, 0, COUNT(late_reuses));
+    tcase_add_test(tests, a_warm_pointer_chase_stays_in_l2);
     tcase_add_test(tests, few_active_ctas_are_counted);
     tcase_add_test(tests, the_longest_cta_is_not_missed);
     tcase_add_loop_test(tests, irregular_addresses_run_in_full, 0, COUNT(rows));

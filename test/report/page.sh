@@ -11,11 +11,13 @@ shows() { # shows PATTERN ARGUMENT...
     grep -qE -- "$1" "$scratch/dom" || { echo "the page of '${*:2}' lacks $1" >&2; exit 1; }
 }
 echo 'digraph "<b>x</b>" { "<img src=y>" [op=mma, tile="64x64x64"] }' >"$scratch/names.dot"
-shows '<canvas.*Roofline.*Critical path.*What if' --arch h100 attention_causal -D L=1024 --explain
+shows 'Unvalidated: .*<canvas.*Roofline.*Critical path.*What if' --arch h100 attention_causal -D L=1024 --explain
 shows '&lt;b&gt;x&lt;/b&gt;.*&lt;img src=y&gt;' --arch h100 "$scratch/names.dot"
+shows 'Validated: on cycles_gemm_h100' --arch h100 gemm_two_stage
+shows 'burst only.*class="figures"' --arch h100 one_tile --clock 1000 --set power.limit=1W
 shows '<circle' validate bench/measured/cycles_gemm_h100.csv
 shows '<polyline.*<table' sweep --arch h100 gemm_hopper -D K=64,128,256 -D STAGES=2,3
-shows 'class="bar".*Dropped' tune --arch h100 gemm_hopper -D K=256
-shows 'Latency against throughput.*<circle' llm --arch h100 llama-3-8b --prompt 16 --generate 1 --batch 1,2
+shows 'Unvalidated: .*class="bar".*Dropped' tune --arch h100 gemm_hopper -D K=256
+shows 'Unvalidated: .*Latency against throughput.*<circle' llm --arch h100 llama-3-8b --prompt 16 --generate 1 --batch 1,2
 shows 'Miss curve.*<polyline' locality traces/loops/matmul.loop -D n=8
 echo "pages: passed"

@@ -11,7 +11,7 @@ START_TEST(structure) {
     double waves = cycles_of("h100", "gemm_hopper", "M=17024 N=256 K=2048 --clock=1000") /
                    cycles_of("h100", "gemm_hopper", "M=16896 N=256 K=2048 --clock=1000");
     ck_assert_double_eq_tol(waves, 2, 0.2);
-    ck_assert_str_eq(tilesim_report_text(run("h100", "gemm_hopper", ""), "bottleneck"), "tensor");
+    ck_assert_str_eq(tilesim_report_text(run("h100", "gemm", ""), "bottleneck"), "tensor");
     ck_assert_str_eq(tilesim_report_text(run("h100", "gemm", "M=1 N=16384 K=8192"), "bottleneck"),
                      "dram");
     ck_assert_str_eq(tilesim_report_text(run("h100", "one_tile", ""), "bottleneck"), "latency");

@@ -120,6 +120,35 @@ START_TEST(streams_share_the_power_limit) {
         number(run(ROUND, launches(text_of("%s [stream=s]", pair)), power), "clock_mhz"), 500, 1.1);
 }
 
+/* A kernel takes 50 + 100 cycles, and no SM has work in the first 40. */
+static const struct {
+    const char *body, *settings;
+    double cycles, active;
+} activities[] = {
+    {"a", "", 150, 110},
+    {"a", "launch.cta_latency=70ns", 150, 150},
+    {"a; b", "", 300, 220},
+    {"a; b", "--launch=graph launch.graph_gap=30ns launch.replay=7ns", 367, 220},
+    {"subgraph { for=\"i < 10\"; a }", "", 1500, 1100},
+    /* Time side by side counts once, and one launch can hide another's. */
+    {"a; b [stream=s]", "", 150, 110},
+    {"a; b; c [stream=s]", "", 300, 220},
+    {"a; b; c [stream=s, with=\"idle = 200\"]", "", 300, 260},
+    /* A kernel is launched while it waits for room, or under the one before if it is early. */
+    {"a [with=\"" FULL "\"]; b [stream=s]", "", 260, 220},
+    {"a [with=\"" FULL "\"]; b [early=true]", EARLY, 260, 220},
+    {"a [with=\"" FULL "\"]; b [early=true]", EARLY " --exact", 260, 220},
+};
+
+START_TEST(active_cycles_leave_out_launches_and_gaps) {
+    const tilesim_report *report =
+        run(ROUND, launches(activities[_i].body),
+            text_of("launch.start=50ns launch.cta_latency=10ns %s", activities[_i].settings));
+    ck_assert_double_eq(number(report, "cycles"), activities[_i].cycles);
+    ck_assert_double_eq(number(report, "active_cycles"), activities[_i].active);
+    ck_assert_double_eq(number(report, "launches/0/active_cycles"), _i == 1 ? 150 : 110);
+}
+
 START_TEST(the_report_shows_the_overlap) {
     const char *graph = "digraph { validated=true; node [op=launch, workload=one_tile]; a; b "
                         "[stream=%s]; c [stream=side] }";
@@ -188,6 +217,7 @@ TESTS("streams") {
     tcase_add_test(tests, each_stream_of_an_early_workload_is_early);
     tcase_add_test(tests, edges_that_cannot_hold_are_refused);
     tcase_add_test(tests, streams_share_the_power_limit);
+    tcase_add_loop_test(tests, active_cycles_leave_out_launches_and_gaps, 0, COUNT(activities));
     tcase_add_test(tests, the_report_shows_the_overlap);
     tcase_add_test(tests, a_launch_starts_when_it_finds_room);
     tcase_add_test(tests, the_bottleneck_is_that_of_most_time);

@@ -40,7 +40,7 @@ function timelineTitle(data) {
 
 function runPage(run) {
   const longest = run.launches?.length > 1 ? `Longest launch: ${run.longest_launch}. ` : "";
-  const notes = run.overlaps ? ["Launches overlap. Overlap is unvalidated."] : [];
+  const notes = [run.trust, run.power_note, run.overlaps && "Launches overlap. Overlap is unvalidated."].filter(Boolean);
   heading(`${run.workload} on ${run.arch}`, [longest + (run.explanation || ""), show(run.params), ...notes], [
     ["microseconds", run.time_us], ["TFLOP/s", run.tflops_per_s], ["DRAM TB/s", run.dram_tb_per_s], ["L2 hit rate", percent(run.l2_hit_rate)],
     ["MHz", run.clock_mhz], ["CTAs per SM", run.ctas_per_sm], ["waves", run.waves], ["joules", run.energy_j]]);
@@ -88,11 +88,11 @@ function sweepPage(report) {
   heading(`Sweep of ${report.workload} on ${report.arch}`, [`${report.rows.length} of ${report.points} points`]);
   plotAgainstAxis(card("Time"), report.rows, axes.length ? axes : ["point"], "time_us", "microseconds");
   plotAgainstAxis(card("Throughput"), report.rows, axes.length ? axes : ["point"], "tflops_per_s", "TFLOP/s");
-  table(card("Points", true), report.rows, [...named, "time_us", "speedup", "bottleneck", "choices", "reason"]);
+  table(card("Points", true), report.rows, [...named, "time_us", "speedup", "bottleneck", "choices", "validated", "reason"]);
 }
 
 function tunePage(report) {
-  const best = report.ranking[0], section = (heading(`Tuning ${report.workload} on ${report.arch}`, [`The best is ${show(best.params)}.`],
+  const best = report.ranking[0], section = (heading(`Tuning ${report.workload} on ${report.arch}`, [`The best is ${show(best.params)}.`, report.trust],
     [["microseconds", best.time_us], ["candidates", report.candidates], ["simulated", report.simulated], ["pruned", report.pruned]]), card("Microseconds", true));
   for (const row of report.ranking.slice(0, 80)) bar(section, show(row.params), [row.time_us / report.ranking.at(-1).time_us], show(row.time_us));
   if (report.dropped.length) table(card("Dropped", true), report.dropped, ["count", "reason", "example"]);
@@ -100,7 +100,7 @@ function tunePage(report) {
 
 function llmPage(report) {
   const points = (report.points || [report]).filter((each) => each.tpot_ms);
-  heading(`${report.model} on ${report.arch}`, report.derived, report.points ? [] : [["ms to first token", report.ttft_ms],
+  heading(`${report.model} on ${report.arch}`, [report.trust, ...report.derived], report.points ? [] : [["ms to first token", report.ttft_ms],
     ["ms per output token", report.tpot_ms], ["tokens per second", report.tokens_per_s], ["joules per token", report.energy_per_token_j]]);
   const series = groupBy(points, (each) => `tp=${each.tp} prompt=${each.prompt} ${show(each.overrides)}`);
   for (const [key, label] of [["tpot_ms", "ms per output token"], ["ttft_ms", "ms to first token"]])

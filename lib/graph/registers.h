@@ -1,0 +1,18 @@
+#ifndef TS_GRAPH_REGISTERS_H
+#define TS_GRAPH_REGISTERS_H
+
+#include "graph/kernel.h"
+#include <math.h>
+
+static inline int64_t ts_round_up(int64_t value, int64_t granule) {
+    return ts_cdiv(value, granule) * granule;
+}
+
+static inline int64_t ts_buffer_bytes(const ts_tensor *buffer) {
+    return (int64_t)ceil(ts_tensor_bytes(buffer)) * buffer->stages;
+}
+
+/* Fills in the groups and the occupancy, once the tensors and groups are bound. */
+tilesim_status ts_count_registers(ts_kernel *kernel, tilesim_error **error);
+
+#endif

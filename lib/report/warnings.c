@@ -1,0 +1,28 @@
+/* What a run did that its user may not have meant. */
+#include "report/warnings.h"
+
+#include "model/cost.h"
+
+/* One for each launch is enough to send its author to the tensors' shapes. */
+static void warn_of_unaligned_tma(ts_doc warnings, const ts_kernel *kernel) {
+    for (const ts_node *node = kernel->nodes; node < TS_END(kernel->nodes, kernel->node_count);
+         node++)
+        if (node->access && node->via == TS_TMA && !ts_is_aligned(kernel, node)) {
+            ts_put_format(warnings, NULL,
+                          "TMA cannot move %s in %s, since its rows are no multiple of 16 bytes, "
+                          "so the time is that of padded rows; pad them, or use via=cp_async",
+                          kernel->tensors[node->access->tensor].name, kernel->graph->name);
+            return;
+        }
+}
+
+void ts_put_warnings(ts_doc doc, const tilesim_result *result) {
+    const ts_pass *pass = &result->pass;
+    ts_doc warnings = ts_put_array(doc, "warnings");
+    for (int i = 0; i < result->unused_key_count; i++)
+        ts_put_format(warnings, NULL, "%s never uses %s, so setting it changes nothing",
+                      result->graph->name, result->unused_keys[i]);
+    for (const ts_launch *launch = pass->launches;
+         launch < TS_END(pass->launches, pass->launch_count); launch++)
+        warn_of_unaligned_tma(warnings, launch->kernel);
+}

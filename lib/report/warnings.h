@@ -1,0 +1,9 @@
+#ifndef TS_REPORT_WARNINGS_H
+#define TS_REPORT_WARNINGS_H
+
+#include "document/doc.h"
+#include "run/run.h"
+
+void ts_put_warnings(ts_doc doc, const tilesim_result *result);
+
+#endif

@@ -82,3 +82,4 @@ power:
   clock: 1980 MHz            # NVIDIA: the boost clock
 cp_async:
   fill_cost: 1.7             # fitted on triton_matmul
+  stall: 0.5                 # fitted on kernels/moe_up

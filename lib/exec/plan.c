@@ -152,12 +152,13 @@ static tilesim_status add_waits(lowering *state, ts_step *step, const ts_edge *e
     return TILESIM_OK;
 }
 
-/* Warp groups that issue wgmmas at once get the tensor cores by turns of an instruction, and so end
+/* Warps that issue MMAs at once get the tensor cores by turns of an instruction, and so end
  * together. That matters if they have other work in the loop, and no edge makes one wait. */
 static bool interleaves(const lowering *state, const ts_node *node) {
     const ts_kernel *kernel = state->kernel;
     bool has_other_work = false;
-    if (node->via != TS_WGMMA || ts_node_members(kernel, node) == 1)
+    if (node->via == TS_MMA_SYNC ? !state->has_rivals
+                                 : node->via != TS_WGMMA || ts_node_members(kernel, node) == 1)
         return false;
     for (const ts_edge *edge = kernel->edges; edge < TS_END(kernel->edges, kernel->edge_count);
          edge++)

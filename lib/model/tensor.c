@@ -80,6 +80,22 @@ static void on_fma_pipes(const ts_machine *machine, const ts_node *node, int war
                              cost);
 }
 
+/* The bytes that cp.async writes to the node's operands in each trip of its loop. */
+static double refilled_bytes(const ts_kernel *kernel, const ts_node *node) {
+    const ts_references *operands = &node->syntax->reads;
+    const ts_items *body = &kernel->loops[node->loop].body;
+    double bytes = 0;
+    for (int at = 0; node->loop && at < body->count; at++) {
+        const ts_node *load = body->items[at] < 0 ? NULL : &kernel->nodes[body->items[at]];
+        if (!load || load->op != TS_LOAD || load->via != TS_CP_ASYNC || !load->syntax->writes.count)
+            continue;
+        for (int i = 0; i < operands->count; i++)
+            if (operands->items[i].tensor == load->syntax->writes.items[0].tensor)
+                bytes += ts_bytes_of(load->dtype, (double)load->rows * (double)load->columns);
+    }
+    return bytes / ts_node_members(kernel, node);
+}
+
 void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                     ts_cost *cost) {
     int warps = kernel->groups[node->group].warps;
@@ -111,6 +127,11 @@ void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts
     cost->ticks[TS_UNIT_TENSOR] = cost->flops * TS_TICKS_PER_CYCLE /
                                   (ts_arch_tensor_rate(machine->arch, node->dtype) *
                                    (node->dtype == TS_F64 ? 1 : machine->value[share]));
+    if (node->via == TS_WGMMA && machine->value[TS_KEY_CP_ASYNC_STALL])
+        cost->ticks[TS_UNIT_TENSOR] += refilled_bytes(kernel, node) *
+                                       machine->value[TS_KEY_CP_ASYNC_STALL] *
+                                       machine->value[TS_KEY_CP_ASYNC_FILL_COST] *
+                                       machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
     cost->ticks[TS_UNIT_SHARED] =
         node->conflicts * bytes * machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
 }

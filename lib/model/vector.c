@@ -41,6 +41,16 @@ static double in_order_ticks(const ts_machine *machine, const ts_cost *cost, int
            TS_SUB_CORES / warps;
 }
 
+/* The CTAs on an SM whose warps are busy with the node's loop. In one that multiplies, that is all
+ * of them. In any other they mostly wait for memory, and the queues alone say when they meet. */
+static int rival_ctas(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node) {
+    const ts_items *items = &kernel->loops[node->loop].programs[node->group];
+    for (int i = 0; node->loop && i < items->count; i++)
+        if (items->items[i] >= 0 && kernel->nodes[items->items[i]].op == TS_MMA)
+            return (int)TS_MIN(kernel->occupancy.ctas_per_sm, ts_cdiv(kernel->ctas, machine->sms));
+    return 1;
+}
+
 void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                        ts_cost *cost) {
     int members = ts_node_members(kernel, node), warps = kernel->groups[node->group].warps;
@@ -59,8 +69,9 @@ void ts_cost_of_vector(const ts_machine *machine, const ts_kernel *kernel, const
                              lanes * node->price[TS_PRICE_ISSUE] / TS_WARP_THREADS +
                                  shared_bytes / TS_WARP_ACCESS_BYTES,
                              cost);
-    cost->least_ticks =
-        fmax(cost->least_ticks, in_order_ticks(machine, cost, warps, members * warps));
+    cost->least_ticks = fmax(
+        cost->least_ticks,
+        in_order_ticks(machine, cost, warps, rival_ctas(machine, kernel, node) * members * warps));
     cost->flops = elements * node->price[TS_PRICE_FLOPS];
     cost->latency_ticks = machine->ticks[TS_KEY_VECTOR_LATENCY] +
                           (shared_bytes || tmem_bytes ? machine->ticks[TS_KEY_SHARED_LATENCY] : 0);

@@ -19,7 +19,7 @@ static const struct flag {
     {"launch", NULL, "MODE", "add the gaps of timing it as: none, once, single, stream or graph"},
     {"copies", NULL, "N", "instances on their own operands that take turns"},
     {"ignore-edges", NULL, "KIND", "leave out edges: order, or cross-group"},
-    {"explain", NULL, NULL, "add the critical path and measured what-ifs"},
+    {"explain", NULL, NULL, "add the groups' orders, the critical path and measured what-ifs"},
     {"trace", NULL, "FILE", "write a Chrome trace, for Perfetto"},
     {"sm", NULL, "N", "the SM that the trace covers (default 0)"},
     {"unroll", NULL, NULL, "one CTA's flat DAG"},

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const ts_file_kind ts_arch_files = {"GPU", "configs/", ".yaml"};
+const ts_file_kind ts_arch_files = {"GPU", "configs/", ".yaml", NULL};
 
 static tilesim_status apply_setting(tilesim_arch *arch, const ts_setting *setting,
                                     tilesim_error **error) {

@@ -142,7 +142,8 @@ static bool is_file(const char *path) {
 }
 
 bool ts_is_of_kind(const ts_file_kind *kind, const ts_shipped_file *file) {
-    return ts_starts_with(file->path, kind->folder) && ts_ends_with(file->path, kind->extension);
+    return ts_starts_with(file->path, kind->folder) && ts_ends_with(file->path, kind->extension) &&
+           !(kind->other_folder && ts_starts_with(file->path, kind->other_folder));
 }
 
 const char *ts_shipped_name(ts_arena *arena, const ts_file_kind *kind,

@@ -24,6 +24,7 @@ extern const ts_shipped_file ts_shipped_files[];
 /* One family of files that can be named without a path. */
 typedef struct {
     const char *noun, *folder, *extension;
+    const char *other_folder; /* one within `folder` that holds another kind, or NULL */
 } ts_file_kind;
 
 tilesim_status ts_source_from_bytes(ts_arena *arena, const char *path, const char *bytes,

@@ -20,6 +20,9 @@ enum {
     TS_MAX_GROUPS = 64,
     TS_MAX_DISTANCE = 1024, /* also ring stages and `ahead` */
     TS_MAX_EXPR_DEPTH = 200,
+    TS_MAX_EXPR_OPERATIONS = 1 << 20, /* of one evaluation, outside the folds' repeats */
+    TS_MAX_FUNCTION_TERMS = 10000,    /* with the functions that it calls written out */
+    TS_MAX_INCLUDES = 64,
     TS_MAX_FOLD_DEPTH = 8,
     TS_MAX_FOLD_STEPS = 1 << 22,
     TS_MAX_LIST_ITEMS = 1 << 16,

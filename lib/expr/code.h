@@ -66,6 +66,7 @@ typedef struct ts_code {
     ts_range range;   /* holds for every evaluation; an integer constant's value */
     uint64_t depends; /* a bit for each variable that it reads, also through a `let` */
     int slot, depth;
+    int operations; /* of one evaluation, which repeats an operand that is used twice */
     union {
         struct {
             int64_t scale, offset;

@@ -356,23 +356,64 @@ static const builtin builtins[] = {
     {"list_of", 4, 4, compile_list_of, TS_OP_CONSTANT, 0},
 };
 
-static tilesim_status compile_call(const call *at) {
-    tilesim_error **error = at->error;
-    const ts_expr *expr = at->expr;
-    for (const builtin *known = builtins; known < builtins + TS_COUNT(builtins); known++) {
-        if (!ts_equal(known->name, expr->name))
-            continue;
-        if (expr->count < known->least || expr->count > known->most)
-            return TS_BAD(expr->where, "%s() has %d arguments; give it %d", expr->name, expr->count,
-                          known->least);
-        return known->compile(at, known);
-    }
-    ts_suggestion suggestion = {.wanted = expr->name};
+static const builtin *find_builtin(const char *name) {
+    for (const builtin *known = builtins; known < builtins + TS_COUNT(builtins); known++)
+        if (ts_equal(known->name, name))
+            return known;
+    return NULL;
+}
+
+bool ts_is_builtin(const char *name) {
+    return find_builtin(name);
+}
+
+ts_phrase ts_function_remedy(const ts_functions *functions, const char *name) {
+    ts_suggestion suggestion = {.wanted = name};
+    for (int i = 0; functions && i < functions->count; i++)
+        ts_suggest(&suggestion, functions->items[i].name);
     for (int i = 0; i < TS_COUNT(builtins); i++)
         if (ts_is_letter(builtins[i].name[0]))
             ts_suggest(&suggestion, builtins[i].name);
-    return TS_BAD(expr->where, "unknown function '%s'; %s", expr->name,
-                  ts_suggestion_remedy(&suggestion).text);
+    return ts_suggestion_remedy(&suggestion);
+}
+
+/* The body sees its arguments and the GPU, and means the same wherever it is called. */
+static tilesim_status compile_function(const call *at, const ts_function *function) {
+    tilesim_error **error = at->error;
+    ts_compiler *compiler = at->compiler;
+    const ts_code **arguments;
+    TS_NEW(compiler->arena, arguments, function->parameter_count);
+    for (int i = 0; i < function->parameter_count; i++)
+        TS_TRY(argument(at, i, &arguments[i]));
+    const ts_compiler caller = *compiler;
+    compiler->function = function;
+    compiler->arguments = arguments;
+    compiler->first_visible_fold = compiler->folds;
+    compiler->real_division = false;
+    tilesim_status status = ts_compile(compiler, function->body, at->code, error);
+    compiler->function = caller.function;
+    compiler->arguments = caller.arguments;
+    compiler->first_visible_fold = caller.first_visible_fold;
+    compiler->real_division = caller.real_division;
+    if (status != TILESIM_OK)
+        ts_error_add_context(error, at->expr->where, "in this call of %s()", function->name);
+    return status;
+}
+
+static tilesim_status compile_call(const call *at) {
+    tilesim_error **error = at->error;
+    const ts_expr *expr = at->expr;
+    const ts_functions *functions = at->compiler->functions;
+    const builtin *known = find_builtin(expr->name);
+    const ts_function *defined = known ? NULL : ts_function_find(functions, expr->name);
+    if (!known && !defined)
+        return TS_BAD(expr->where, "unknown function '%s'; %s", expr->name,
+                      ts_function_remedy(functions, expr->name).text);
+    int least = known ? known->least : defined->parameter_count;
+    if (expr->count < least || expr->count > (known ? known->most : least))
+        return TS_BAD(expr->where, "%s() has %d arguments; give it %d", expr->name, expr->count,
+                      least);
+    return known ? known->compile(at, known) : compile_function(at, defined);
 }
 
 static tilesim_status compile_index(const call *at) {
@@ -405,6 +446,23 @@ static tilesim_status compile_list(const call *at) {
     return ts_code_list(at->compiler->arena, items, at->expr->count, at->code, error);
 }
 
+static tilesim_status compile_parameter(const ts_compiler *compiler, const ts_expr *expr,
+                                        bool needed, const ts_code **code, tilesim_error **error) {
+    const ts_function *function = compiler->function;
+    for (int i = 0; i < function->parameter_count; i++)
+        if (ts_equal(function->parameters[i], expr->name)) {
+            *code = compiler->arguments[i];
+            return TILESIM_OK;
+        }
+    if (needed && ts_dtype_find(expr->name) < 0)
+        return TS_BAD(
+            expr->where,
+            "unknown name '%s': %s() sees only its arguments and arch.KEY; pass it in, or "
+            "quote a name that stands for itself",
+            expr->name, function->name);
+    return ts_code_name(compiler->arena, expr->name, code, error);
+}
+
 static tilesim_status compile_name(ts_compiler *compiler, const ts_expr *expr, bool needed,
                                    const ts_code **code, tilesim_error **error) {
     for (int i = compiler->folds - 1; i >= compiler->first_visible_fold; i--)
@@ -415,6 +473,8 @@ static tilesim_status compile_name(ts_compiler *compiler, const ts_expr *expr, b
     bool yes = ts_equal_nocase(expr->name, "true");
     if (yes || ts_equal_nocase(expr->name, "false"))
         return ts_code_integer(compiler->arena, yes, code, error);
+    if (compiler->function && !ts_starts_with(expr->name, "arch."))
+        return compile_parameter(compiler, expr, needed, code, error);
     *code = NULL;
     if (compiler->resolve)
         TS_TRY(compiler->resolve(compiler, expr->name, expr->where, false, code, error));

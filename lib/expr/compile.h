@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "expr/code.h"
-#include "expr/expr.h"
+#include "expr/function.h"
 
 /* Bits of ts_code.depends from here up belong to the variables of first(), sum_over() and so on. */
 enum { TS_FIRST_FOLD_BIT = 32 };
@@ -14,7 +14,10 @@ typedef struct ts_compiler {
     /* Gives a name's value, or NULL if it has none. With `needed`, that is an error instead. */
     tilesim_status (*resolve)(struct ts_compiler *compiler, const char *name, ts_where where,
                               bool needed, const ts_code **code, tilesim_error **error);
-    int slots;          /* frame slots handed out so far */
+    const ts_functions *functions;
+    const ts_function *function;     /* whose body is being compiled, or NULL */
+    const ts_code *const *arguments; /* of that function */
+    int slots;                       /* frame slots handed out so far */
     bool real_division; /* `/` keeps fractions, as in counts of operations per element */
     int depth;
     int guards; /* enclosing conditions that vary: under one, a fault waits until it is reached */
@@ -35,6 +38,10 @@ tilesim_status ts_compile_integer(ts_compiler *compiler, const ts_expr *expr, co
 /* A number that is the same everywhere in the kernel. */
 tilesim_status ts_compile_real(ts_compiler *compiler, const ts_expr *expr, double *value,
                                tilesim_error **error);
+
+bool ts_is_builtin(const char *name);
+/* For a call of a function that is neither built in nor among `functions`. */
+ts_phrase ts_function_remedy(const ts_functions *functions, const char *name);
 
 /* Makers of code, in fold.c. */
 tilesim_status ts_code_integer(ts_arena *arena, int64_t value, const ts_code **code,

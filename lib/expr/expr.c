@@ -255,6 +255,21 @@ tilesim_status ts_scan_end_item(ts_scanner *scanner, tilesim_error **error) {
     return TILESIM_OK;
 }
 
+tilesim_status ts_scan_text_since(ts_scanner *scanner, const char *start, const char **text,
+                                  tilesim_error **error) {
+    char *copy;
+    TS_NEED(copy = ts_strndup(scanner->arena, start, (size_t)(scanner->at - start)));
+    char *last_line = strrchr(copy, '\n'), *comment = strstr(last_line ? last_line : copy, "//");
+    if (comment)
+        *comment = 0;
+    *text = ts_trim(copy);
+    return TILESIM_OK;
+}
+
+bool ts_is_conditional(const ts_expr *expr) {
+    return expr->kind == TS_EXPR_CALL && ts_equal(expr->name, "?");
+}
+
 tilesim_status ts_expr_parse(ts_arena *arena, const char *text, ts_where where,
                              const ts_expr **expr, tilesim_error **error) {
     ts_scanner scanner = {.arena = arena, .at = text, .where = where, .spans_lines = true};

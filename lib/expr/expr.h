@@ -49,8 +49,14 @@ tilesim_status ts_scan_operand(ts_scanner *scanner, const ts_expr **expr, tilesi
 /* Skips separators; false at the end of the text. */
 bool ts_scan_next_item(ts_scanner *scanner);
 tilesim_status ts_scan_end_item(ts_scanner *scanner, tilesim_error **error);
+/* A copy of what was read from `start` on, without a comment at its end. */
+tilesim_status ts_scan_text_since(ts_scanner *scanner, const char *start, const char **text,
+                                  tilesim_error **error);
 /* All of `text` as one expression. */
 tilesim_status ts_expr_parse(ts_arena *arena, const char *text, ts_where where,
                              const ts_expr **expr, tilesim_error **error);
+
+/* Whether it is `condition ? yes : no`. */
+bool ts_is_conditional(const ts_expr *expr);
 
 #endif

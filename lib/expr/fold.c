@@ -107,6 +107,11 @@ tilesim_status ts_code_operation(ts_compiler *compiler, ts_code shape, const ts_
         return TS_BAD(shape.where,
                       "the expression is nested over the limit of %d; split it with let",
                       TS_MAX_EXPR_DEPTH);
+    shape.operations = 1 + shape.a->operations + shape.b->operations + c->operations;
+    if (shape.operations > TS_MAX_EXPR_OPERATIONS)
+        return TS_BAD(shape.where,
+                      "the expression takes over the limit of %d operations; split it with let",
+                      TS_MAX_EXPR_OPERATIONS);
     if (!shape.depends) {
         int64_t *frame = NULL;
         if (shape.depth > 1 || shape.op >= TS_OP_FIRST)

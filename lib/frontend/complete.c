@@ -44,17 +44,42 @@ static tilesim_status fix_params(ts_arena *arena, const tilesim_graph *graph,
     *attributes = (ts_attributes){0};
     TS_TRY(ts_attributes_add(arena, attributes, "format", "1", error));
     for (int i = 0; i < graph->loops->attributes.count; i++)
-        TS_TRY(ts_attributes_put(arena, attributes, graph->loops->attributes.items[i], error));
+        if (!ts_equal(graph->loops->attributes.items[i].key, "include"))
+            TS_TRY(ts_attributes_put(arena, attributes, graph->loops->attributes.items[i], error));
     ts_text list = {0};
     for (int i = 0; i < graph->param_count; i++) {
-        const char *choices = graph->symbols[i].choices_text;
+        const char *choices = graph->symbols[i].choices_text, *range = graph->symbols[i].range_text;
         bool quoted =
             params[i]->type == TS_NAME && ts_graph_find_symbol(graph, params[i]->name, 0) >= 0;
         ts_printf(&list, "%s%s = %s", i ? "; " : "", graph->symbols[i].name, quoted ? "'" : "");
         ts_constant_print(&list, params[i]);
-        ts_printf(&list, "%s%s%s", quoted ? "'" : "", *choices ? " " : "", choices);
+        ts_printf(&list, "%s%s%s%s%s", quoted ? "'" : "", *range ? " " : "", range,
+                  *choices ? " " : "", choices);
     }
     return add_text(arena, attributes, "params", &list, error);
+}
+
+/* Those that were included are written out too, so that the result needs no other file. */
+static tilesim_status add_functions(ts_arena *arena, const ts_functions *functions,
+                                    ts_attributes *attributes, tilesim_error **error) {
+    ts_text list = {0};
+    for (int i = 0; i < functions->count; i++)
+        ts_printf(&list, "%s%s", i ? "\n               " : "", functions->items[i].text);
+    return add_text(arena, attributes, "functions", &list, error);
+}
+
+static tilesim_status describe_orders(ts_arena *arena, const ts_kernel *kernel, int loop,
+                                      const char **comment, tilesim_error **error) {
+    ts_text lines = {0};
+    for (int group = 0; group < kernel->group_count; group++) {
+        if (!kernel->loops[loop].programs[group].count)
+            continue;
+        ts_printf(&lines, "%s%s: ", lines.length ? "\n" : "", kernel->groups[group].name);
+        ts_print_order(&lines, kernel, loop, group);
+    }
+    *comment = lines.failed ? NULL : ts_strdup(arena, ts_text_string(&lines));
+    ts_text_release(&lines);
+    return *comment ? TILESIM_OK : TS_NO_MEMORY();
 }
 
 tilesim_status ts_completed_graph(ts_arena *arena, const tilesim_graph *graph,
@@ -68,6 +93,9 @@ tilesim_status ts_completed_graph(ts_arena *arena, const tilesim_graph *graph,
     for (int i = 0; i < graph->loop_count; i++)
         completed->loops[i] = graph->loops[i];
     TS_TRY(fix_params(arena, graph, params, &completed->loops->attributes, error));
+    TS_TRY(add_functions(arena, &graph->functions, &completed->loops->attributes, error));
+    for (int i = 1; kernel && i < graph->loop_count; i++)
+        TS_TRY(describe_orders(arena, kernel, i, &completed->loops[i].comment, error));
     for (int i = 0; i < graph->edge_count; i++)
         TS_PUSH(arena, completed->edges, completed->edge_count, graph->edges[i]);
     for (int i = 0; kernel && i < kernel->edge_count; i++) {

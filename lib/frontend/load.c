@@ -19,14 +19,23 @@ static tilesim_status read_source(const ts_source *source, tilesim_graph **graph
                                                                                    error);
 }
 
+/* A shipped include file is found last, so that the refusal can say what it is. */
+static tilesim_status find_workload(ts_arena *arena, const char *name, const ts_source *from,
+                                    ts_where where, ts_source *source, tilesim_error **error) {
+    bool is_part =
+        !ts_shipped_find(&ts_graph_files, name) && ts_shipped_find(&ts_include_files, name);
+    return ts_source_find(arena, is_part ? &ts_include_files : &ts_graph_files, name, from, where,
+                          source, error);
+}
+
 static tilesim_status complete(tilesim_graph *root, tilesim_graph *graph, const caller *outer,
                                tilesim_error **error);
 
 static tilesim_status load_callee(tilesim_graph *root, const caller *from, ts_node_syntax *node,
                                   ts_arena *scratch, tilesim_error **error) {
     ts_source source;
-    TS_TRY(ts_source_find(scratch, &ts_graph_files, node->extras->workload, &from->graph->source,
-                          node->where, &source, error));
+    TS_TRY(find_workload(scratch, node->extras->workload, &from->graph->source, node->where,
+                         &source, error));
     bool recurs = from->depth >= TS_MAX_LAUNCH_DEPTH;
     for (const caller *up = from; up; up = up->outer)
         recurs |= ts_equal(up->graph->source.path, source.path) &&
@@ -60,6 +69,11 @@ static tilesim_status check_arguments(const ts_node_syntax *node, const tilesim_
         int param;
         if (ts_names_find(&callee->tensor_names, argument->name) < 0) {
             TS_TRY(ts_graph_find_param(callee, argument->name, value->where, &param, error));
+            if (argument->is_bare && ts_graph_find_symbol(graph, argument->name, node->loop) < 0)
+                return TS_BAD(value->where,
+                              "'%s' is passed on, and this graph has no such value; declare it, or "
+                              "write %s = VALUE",
+                              argument->name, argument->name);
             continue;
         }
         const char *given = value->kind == TS_EXPR_NAME ? value->name : "";
@@ -73,6 +87,7 @@ static tilesim_status check_arguments(const ts_node_syntax *node, const tilesim_
 
 static tilesim_status complete(tilesim_graph *root, tilesim_graph *graph, const caller *outer,
                                tilesim_error **error) {
+    TS_TRY(ts_graph_include(graph, error));
     TS_TRY(ts_graph_finish(graph, error));
     caller self = {graph, outer, outer ? outer->depth + 1 : 0};
     for (int i = 0; graph->launches && i < graph->node_count; i++) {
@@ -109,8 +124,7 @@ tilesim_status ts_graph_load(const char *name, const ts_source *from, ts_where w
                              tilesim_graph **graph, tilesim_error **error) {
     ts_arena arena = {0};
     ts_source source;
-    tilesim_status status =
-        ts_source_find(&arena, &ts_graph_files, name, from, where, &source, error);
+    tilesim_status status = find_workload(&arena, name, from, where, &source, error);
     return from_source(status, &arena, &source, graph, error);
 }
 

@@ -120,7 +120,7 @@ static tilesim_status describe(unroller *state, const instance *each, ts_node_sy
                                   node->rows, node->columns, node->depth);
     TS_TRY(ts_attributes_add(arena, attributes, "tile", tile.text, error));
     TS_TRY(ts_attributes_add(arena, attributes, "dtype", ts_dtype_names[node->dtype], error));
-    if (node->syntax->split_columns)
+    if (node->split_columns)
         TS_TRY(ts_attributes_add(arena, attributes, "split", "n", error));
     if (node->price)
         return put_ops(arena, kernel, node, attributes, error);

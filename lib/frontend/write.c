@@ -75,6 +75,14 @@ static void put_settings(ts_text *text, const ts_attributes *attributes, int ind
     }
 }
 
+static void put_comment(ts_text *text, const char *lines, int indent) {
+    while (lines && *lines) {
+        int length = (int)strcspn(lines, "\n");
+        ts_printf(text, "%*s// %.*s\n", indent, "", length, lines);
+        lines += length + (lines[length] == '\n');
+    }
+}
+
 static void open_loops(ts_text *text, const tilesim_graph *graph, int from, int to) {
     const ts_loop_syntax *loop = &graph->loops[to];
     if (from == to)
@@ -82,6 +90,7 @@ static void open_loops(ts_text *text, const tilesim_graph *graph, int from, int 
     open_loops(text, graph, from, loop->parent);
     ts_printf(text, "%*ssubgraph cluster_%d {\n", 2 * loop->depth, "", to);
     put_settings(text, &loop->attributes, 2 * loop->depth + 2);
+    put_comment(text, loop->comment, 2 * loop->depth + 2);
     ts_printf(text, "%*s", 2 * loop->depth + 2, "");
     put_label(text, loop->take ? "take " : "for ",
               value_of(&loop->attributes, loop->take ? "take" : "for"));

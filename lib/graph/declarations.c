@@ -30,17 +30,6 @@ static tilesim_status declare(tilesim_graph *graph, ts_symbol symbol, tilesim_er
     return TILESIM_OK;
 }
 
-static tilesim_status text_since(ts_scanner *in, const char *start, const char **text,
-                                 tilesim_error **error) {
-    const char *comment = strstr(start, "//"), *end = in->at;
-    if (comment && comment < end && !memchr(comment, '\n', (size_t)(end - comment)))
-        end = comment;
-    char *copy;
-    TS_NEED(copy = ts_strndup(in->arena, start, (size_t)(end - start)));
-    *text = ts_trim(copy);
-    return TILESIM_OK;
-}
-
 static tilesim_status parse_choice(ts_scanner *in, ts_choice *choice, tilesim_error **error) {
     TS_TRY(ts_scan_sum(in, &choice->first, error));
     if (!ts_scan_accept(in, ".."))
@@ -52,6 +41,15 @@ static tilesim_status parse_choice(ts_scanner *in, ts_choice *choice, tilesim_er
     return TILESIM_OK;
 }
 
+static tilesim_status parse_range(ts_scanner *in, ts_symbol *param, tilesim_error **error) {
+    const char *start = in->at;
+    if (ts_scan_accept(in, "from"))
+        TS_TRY(ts_scan_expr(in, &param->least, error));
+    if (ts_scan_accept(in, "to"))
+        TS_TRY(ts_scan_expr(in, &param->most, error));
+    return ts_scan_text_since(in, start, &param->range_text, error);
+}
+
 static tilesim_status parse_param(tilesim_graph *graph, ts_scanner *in, int context,
                                   tilesim_error **error) {
     (void)context;
@@ -60,6 +58,8 @@ static tilesim_status parse_param(tilesim_graph *graph, ts_scanner *in, int cont
     const char *start = in->at;
     if (ts_scan_accept(in, "="))
         TS_TRY(ts_scan_expr(in, &param.value, error));
+    TS_TRY(ts_scan_text_since(in, start, &param.default_text, error));
+    TS_TRY(parse_range(in, &param, error));
     const char *choices_start = in->at;
     if (ts_scan_accept(in, "of")) {
         do {
@@ -67,9 +67,11 @@ static tilesim_status parse_param(tilesim_graph *graph, ts_scanner *in, int cont
             TS_TRY(parse_choice(in, &choice, error));
             TS_PUSH(in->arena, param.choices, param.choice_count, choice);
         } while (ts_scan_accept(in, "|"));
-        TS_TRY(text_since(in, choices_start, &param.choices_text, error));
+        TS_TRY(ts_scan_text_since(in, choices_start, &param.choices_text, error));
     }
-    TS_TRY(text_since(in, start, &param.declaration, error));
+    if (!*param.range_text)
+        TS_TRY(parse_range(in, &param, error));
+    TS_TRY(ts_scan_text_since(in, start, &param.declaration, error));
     graph->param_count++;
     return declare(graph, param, error);
 }
@@ -102,11 +104,11 @@ static tilesim_status parse_requirement(tilesim_graph *graph, ts_scanner *in, in
     ts_requirement requirement = {.reason = "change the parameters to meet it"};
     const char *start = in->at;
     TS_TRY(ts_scan_expr(in, &requirement.condition, error));
-    TS_TRY(text_since(in, start, &requirement.text, error));
+    TS_TRY(ts_scan_text_since(in, start, &requirement.text, error));
     if (ts_scan_accept(in, "else")) {
         start = in->at;
         in->at += strcspn(start, ";\n");
-        TS_TRY(text_since(in, start, &requirement.reason, error));
+        TS_TRY(ts_scan_text_since(in, start, &requirement.reason, error));
     }
     TS_PUSH(in->arena, graph->requirements, graph->requirement_count, requirement);
     return TILESIM_OK;
@@ -123,9 +125,8 @@ static tilesim_status parse_group(tilesim_graph *graph, ts_scanner *in, int cont
     }
     TS_TRY(ts_scan_expect(in, "=", error));
     TS_TRY(ts_scan_expr(in, &group.warps, error));
-    for (int i = 0; i < graph->group_count; i++)
-        if (ts_equal(graph->groups[i].name, group.name))
-            return TS_BAD(in->where, "the group '%s' is declared twice; rename one", group.name);
+    if (ts_graph_find_group(graph, group.name) >= 0)
+        return TS_BAD(in->where, "the group '%s' is declared twice; rename one", group.name);
     if (graph->group_count == TS_MAX_GROUPS)
         return TS_BAD(in->where, "over the limit of %d warp groups; merge some", TS_MAX_GROUPS);
     TS_PUSH(in->arena, graph->groups, graph->group_count, group);
@@ -170,7 +171,7 @@ tilesim_status ts_parse_bindings(ts_arena *arena, const ts_attribute *attribute,
         return TILESIM_OK;
     ts_scanner in = ts_scanner_on(arena, attribute);
     while (ts_scan_next_item(&in)) {
-        ts_binding binding;
+        ts_binding binding = {0};
         TS_TRY(ts_scan_name(&in, &binding.name, error));
         TS_TRY(ts_scan_expect(&in, "=", error));
         TS_TRY(ts_scan_expr(&in, &binding.value, error));
@@ -180,8 +181,29 @@ tilesim_status ts_parse_bindings(ts_arena *arena, const ts_attribute *attribute,
     return TILESIM_OK;
 }
 
+tilesim_status ts_parse_arguments(ts_arena *arena, const ts_attribute *attribute,
+                                  ts_bindings *bindings, tilesim_error **error) {
+    ts_scanner in = ts_scanner_on(arena, attribute);
+    while (ts_scan_next_item(&in)) {
+        ts_binding binding;
+        TS_TRY(ts_scan_name(&in, &binding.name, error));
+        binding.is_bare = !ts_scan_accept(&in, "=");
+        TS_TRY(binding.is_bare ? ts_expr_parse(arena, binding.name, in.where, &binding.value, error)
+                               : ts_scan_expr(&in, &binding.value, error));
+        TS_TRY(ts_scan_end_item(&in, error));
+        int at = 0;
+        while (at < bindings->count && !ts_equal(bindings->items[at].name, binding.name))
+            at++;
+        if (at < bindings->count)
+            bindings->items[at] = binding;
+        else
+            TS_PUSH(arena, bindings->items, bindings->count, binding);
+    }
+    return TILESIM_OK;
+}
+
 static tilesim_status parse_loop(tilesim_graph *graph, int index, tilesim_error **error) {
-    static const char *const known[] = {"for", "take", "let", NULL};
+    static const char *const known[] = {"for", "take", "let", "order", NULL};
     ts_loop_syntax *loop = &graph->loops[index];
     TS_TRY(ts_attributes_check(&loop->attributes, known, "a loop", error));
     const ts_attribute *counted = ts_attributes_find(&loop->attributes, "for");
@@ -229,11 +251,14 @@ static tilesim_status parse_scalars(tilesim_graph *graph, tilesim_error **error)
 }
 
 tilesim_status ts_graph_parse_declarations(tilesim_graph *graph, tilesim_error **error) {
-    static const char *const known[] = {
-        "params",       "let",    "require",   "grid",           "cta_cluster", "warps",
-        "global",       "shared", "registers", "tmem",           "active",      "thread_registers",
-        "shared_bytes", "doc",    "validated", "data_dependent", "format",      "tmem_bytes",
-        "derive_edges", NULL};
+    static const char *const known[] = {"params",         "let",         "require",
+                                        "grid",           "cta_cluster", "warps",
+                                        "global",         "shared",      "registers",
+                                        "tmem",           "active",      "thread_registers",
+                                        "shared_bytes",   "doc",         "validated",
+                                        "data_dependent", "format",      "tmem_bytes",
+                                        "derive_edges",   "functions",   "include",
+                                        "operation",      NULL};
     const ts_attributes *attributes = &graph->loops[0].attributes;
     const ts_attribute *format = ts_attributes_find(attributes, "format");
     if (format && !ts_equal(format->value, "1"))
@@ -241,6 +266,10 @@ tilesim_status ts_graph_parse_declarations(tilesim_graph *graph, tilesim_error *
                       "format is '%s', and this tilesim reads format 1; upgrade tilesim",
                       format->value);
     TS_TRY(ts_attributes_check(attributes, known, "the graph", error));
+    const ts_attribute *functions = ts_attributes_find(attributes, "functions");
+    if (functions)
+        TS_TRY(ts_functions_parse(&graph->arena, functions->value, functions->where,
+                                  &graph->functions, error));
     TS_TRY(parse_list(graph, 0, "params", parse_param, 0, error));
     TS_TRY(parse_list(graph, 0, "grid", parse_axis, graph->symbol_count, error));
     TS_TRY(parse_list(graph, 0, "let", parse_let, 0, error));

@@ -92,9 +92,9 @@ static tilesim_status parse_references(tilesim_graph *graph, const ts_attribute 
 static tilesim_status find_group(tilesim_graph *graph, const char *name, ts_where where, int *group,
                                  tilesim_error **error) {
     ts_suggestion suggestion = {.wanted = name};
-    for (*group = 0; *group < graph->group_count; ++*group)
-        if (ts_equal(graph->groups[*group].name, name))
-            return TILESIM_OK;
+    if ((*group = ts_graph_find_group(graph, name)) >= 0)
+        return TILESIM_OK;
+    *group = graph->group_count;
     if (ts_attributes_find(&graph->loops[0].attributes, "warps")) {
         for (int i = 0; i < graph->group_count; i++)
             ts_suggest(&suggestion, graph->groups[i].name);
@@ -107,23 +107,48 @@ static tilesim_status find_group(tilesim_graph *graph, const char *name, ts_wher
     return TILESIM_OK;
 }
 
+/* Finds the groups in the branches of `by`. Its conditions wait for the parameters. */
+static tilesim_status find_branch_groups(tilesim_graph *graph, ts_node_syntax *node,
+                                         const ts_expr *by, tilesim_error **error) {
+    if (ts_is_conditional(by)) {
+        TS_TRY(find_branch_groups(graph, node, by->arguments[1], error));
+        return find_branch_groups(graph, node, by->arguments[2], error);
+    }
+    const ts_expr *name = by->kind == TS_EXPR_INDEX && by->count == 2 ? by->arguments[0] : by;
+    int group;
+    if (name->kind != TS_EXPR_NAME && name->kind != TS_EXPR_QUOTED)
+        return TS_BAD(by->where, "`by` needs a group or one of its members; write math, "
+                                 "math[t %% 2] or COND ? math[t %% 2] : math");
+    TS_TRY(find_group(graph, name->name, name->where, &group, error));
+    node->group = node->group < 0 ? group : node->group;
+    node->group_varies |= group != node->group;
+    return TILESIM_OK;
+}
+
+static tilesim_status parse_barrier_group(tilesim_graph *graph, ts_node_syntax *node,
+                                          ts_scanner *in, tilesim_error **error) {
+    const char *name;
+    int group;
+    TS_TRY(ts_scan_name(in, &name, error));
+    TS_TRY(find_group(graph, name, in->where, &group, error));
+    if (node->group < 0)
+        node->group = group;
+    else if (group != node->group)
+        node->other_groups |= UINT64_C(1) << group;
+    return TILESIM_OK;
+}
+
 static tilesim_status parse_by(tilesim_graph *graph, ts_node_syntax *node,
                                const ts_attribute *attribute, tilesim_error **error) {
     ts_scanner in = ts_scanner_on(&graph->arena, attribute);
     while (ts_scan_next_item(&in)) {
-        const char *name;
-        int group;
-        TS_TRY(ts_scan_name(&in, &name, error));
-        TS_TRY(find_group(graph, name, in.where, &group, error));
-        if (node->group < 0)
-            node->group = group;
-        else if (node->op != TS_BARRIER)
+        if (node->by)
             return TS_BAD(in.where, "only a barrier is run by several groups; name one");
-        else if (group != node->group)
-            node->other_groups |= UINT64_C(1) << group;
-        if (node->op != TS_BARRIER && ts_scan_accept(&in, "[")) {
-            TS_TRY(ts_scan_expr(&in, &node->selector, error));
-            TS_TRY(ts_scan_expect(&in, "]", error));
+        if (node->op == TS_BARRIER) {
+            TS_TRY(parse_barrier_group(graph, node, &in, error));
+        } else {
+            TS_TRY(ts_scan_expr(&in, &node->by, error));
+            TS_TRY(find_branch_groups(graph, node, node->by, error));
         }
         if (!ts_scan_accept(&in, ","))
             TS_TRY(ts_scan_end_item(&in, error));
@@ -133,13 +158,14 @@ static tilesim_status parse_by(tilesim_graph *graph, ts_node_syntax *node,
 
 /* How a value is read, and the type of the field that takes it. */
 typedef enum {
-    ALREADY_READ,
+    READ_ELSEWHERE,
     AS_TEXT,       /* const char * */
     AS_LABEL,      /* const char * */
     AS_EXPR,       /* const ts_expr * */
     AS_SIZES,      /* ts_exprs */
     AS_REFERENCES, /* ts_references */
     AS_BINDINGS,   /* ts_bindings */
+    AS_ARGUMENTS,  /* ts_bindings */
     AS_EITHER,     /* bool */
     AS_JOIN,       /* ts_join */
     AS_GROUPS      /* the whole ts_node_syntax */
@@ -169,7 +195,7 @@ enum {
 
 /* Messages list the keys in the order of these tables. */
 static const attribute_rule node_rules[] = {
-    {"op", ALREADY_READ, ALL_OPS, .offset = 0},
+    {"op", READ_ELSEWHERE, ALL_OPS, .offset = 0},
     {"by", AS_GROUPS, KERNEL_OPS, .offset = 0},
     {"when", AS_EXPR, ALL_OPS, IN_NODE(when)},
     {"ahead", AS_EXPR, KERNEL_OPS, IN_NODE(ahead)},
@@ -178,7 +204,7 @@ static const attribute_rule node_rules[] = {
     {"writes", AS_REFERENCES, TILE_OPS, IN_NODE(writes)},
     {"tile", AS_SIZES, TILE_OPS, IN_NODE(tile)},
     {"dtype", AS_EXPR, TILE_OPS, IN_NODE(dtype)},
-    {"split", AS_EITHER, TILE_OPS, IN_NODE(split_columns), .words = {"m", "n"}},
+    {"split", AS_EXPR, TILE_OPS, IN_NODE(split)},
     {"conflicts", AS_EXPR, TILE_OPS, IN_EXTRAS(conflicts)},
     {"via", AS_EXPR, GLOBAL_OPS | OP(COPY) | OP(MMA), IN_NODE(via)},
     {"multicast", AS_TEXT, OP(LOAD), IN_EXTRAS(multicast)},
@@ -194,7 +220,8 @@ static const attribute_rule node_rules[] = {
     {"across", AS_TEXT, OP(BARRIER), IN_EXTRAS(across)},
     {"cycles", AS_EXPR, OP(DELAY), IN_EXTRAS(cycles)},
     {"workload", AS_TEXT, OP(LAUNCH), IN_EXTRAS(workload)},
-    {"with", AS_BINDINGS, OP(LAUNCH), IN_EXTRAS(with)},
+    {"with", AS_ARGUMENTS, OP(LAUNCH), IN_EXTRAS(with)},
+    {"also", READ_ELSEWHERE, OP(LAUNCH), IN_EXTRAS(with)},
     {"early", AS_EXPR, OP(LAUNCH), IN_EXTRAS(early)},
     {"stream", AS_LABEL, OP(LAUNCH), IN_EXTRAS(stream)},
     {"inline", AS_EITHER, OP(LAUNCH), IN_EXTRAS(is_inline), .words = {"false", "true"}},
@@ -207,6 +234,7 @@ static const attribute_rule edge_rules[] = {
     {"turn", AS_EITHER, IN_EDGE(turn), .words = {"false", "true"}},
     {"join", AS_JOIN, IN_EDGE(join), .words = {"member", "all"}},
     {"across", AS_TEXT, IN_EDGE(across)},
+    {"when", AS_EXPR, IN_EDGE(when)},
     {0}};
 
 static bool applies(const attribute_rule *rule, unsigned ops) {
@@ -237,7 +265,7 @@ static tilesim_status parse_value(tilesim_graph *graph, const attribute_rule *ru
                                   tilesim_error **error) {
     void *field = (char *)owner + rule->offset;
     switch (rule->form) {
-    case ALREADY_READ:
+    case READ_ELSEWHERE:
         break;
     case AS_TEXT:
         *(const char **)field = attribute->value;
@@ -252,6 +280,8 @@ static tilesim_status parse_value(tilesim_graph *graph, const attribute_rule *ru
         return parse_references(graph, attribute, field, error);
     case AS_BINDINGS:
         return ts_parse_bindings(&graph->arena, attribute, field, error);
+    case AS_ARGUMENTS:
+        return ts_parse_arguments(&graph->arena, attribute, field, error);
     case AS_EITHER:
         return parse_either(attribute, rule->words, field, error);
     case AS_JOIN:
@@ -309,7 +339,8 @@ static tilesim_status parse_node(tilesim_graph *graph, ts_node_syntax *node,
                       node->name);
     if (node->op == TS_DELAY && !node->extras->cycles)
         return TS_BAD(node->where, "the delay '%s' has no length; add cycles=N", node->name);
-    return TILESIM_OK;
+    const ts_attribute *also = ts_attributes_find(&node->attributes, "also");
+    return also ? ts_parse_arguments(&graph->arena, also, &node->extras->with, error) : TILESIM_OK;
 }
 
 /* Without `by`, a barrier holds every group and any other node runs on the only one. */
@@ -350,7 +381,8 @@ static tilesim_status check_acyclic(tilesim_graph *graph, tilesim_error **error)
     for (int i = 0; goes_back && i < graph->edge_count; i++) {
         const ts_edge_syntax *edge = &graph->edges[i];
         const ts_expr *distance = edge->distance;
-        bool conditional = graph->nodes[edge->tail].when || graph->nodes[edge->head].when;
+        bool conditional =
+            edge->when || graph->nodes[edge->tail].when || graph->nodes[edge->head].when;
         if (!edge->turn && !conditional &&
             (!distance || (distance->kind == TS_EXPR_INTEGER && !distance->integer)))
             TS_PUSH(&graph->arena, digraph.arcs, digraph.arc_count,
@@ -375,6 +407,11 @@ static tilesim_status check_acyclic(tilesim_graph *graph, tilesim_error **error)
 
 tilesim_status ts_graph_finish(tilesim_graph *graph, tilesim_error **error) {
     TS_TRY(ts_graph_parse_declarations(graph, error));
+    if (!graph->node_count && graph->functions.count)
+        return TS_BAD(graph->loops[0].where,
+                      "%s has functions and no nodes, so it is not a workload; name it in another "
+                      "graph's `include`",
+                      graph->name);
     if (!graph->node_count)
         return TS_BAD(graph->loops[0].where,
                       "the graph has no nodes; add one, as in `x [op=delay, cycles=1]`");
@@ -388,5 +425,6 @@ tilesim_status ts_graph_finish(tilesim_graph *graph, tilesim_error **error) {
                 TS_TRY(default_group(graph, &graph->nodes[i], declared, error));
     for (int i = 0; i < graph->edge_count; i++)
         TS_TRY(parse_edge(graph, &graph->edges[i], error));
+    TS_TRY(ts_graph_parse_orders(graph, error));
     return check_acyclic(graph, error);
 }

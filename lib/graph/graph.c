@@ -18,7 +18,8 @@ const char *const ts_space_names[TS_SPACES + 1] = {[TS_GLOBAL] = "global",
                                                    [TS_SHARED] = "shared",
                                                    [TS_REGISTERS] = "registers",
                                                    [TS_TMEM] = "tmem"};
-const ts_file_kind ts_graph_files = {"workload", "traces/", ".dot"};
+const ts_file_kind ts_graph_files = {"workload", "traces/", ".dot", "traces/parts/"};
+const ts_file_kind ts_include_files = {"include file", "traces/parts/", ".dot", NULL};
 
 tilesim_status ts_graph_create(const char *name, const char *path, tilesim_graph **graph,
                                tilesim_error **error) {
@@ -140,6 +141,13 @@ int ts_graph_find_symbol(const tilesim_graph *graph, const char *name, int loop)
                              graph->symbols[index].loop)
         index = graph->symbols[index].homonym;
     return index;
+}
+
+int ts_graph_find_group(const tilesim_graph *graph, const char *name) {
+    int group = graph->group_count - 1;
+    while (group >= 0 && !ts_equal(graph->groups[group].name, name))
+        group--;
+    return group;
 }
 
 tilesim_status ts_graph_find_param(const tilesim_graph *graph, const char *name, ts_where where,

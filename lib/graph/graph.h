@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/names.h"
-#include "expr/expr.h"
+#include "expr/function.h"
 #include <tilesim/graph.h>
 
 typedef struct {
@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const ts_expr *value;
+    bool is_bare; /* written as the name alone */
 } ts_binding;
 
 typedef struct {
@@ -62,7 +63,7 @@ typedef enum { TS_PARAM, TS_LET, TS_GRID_AXIS, TS_LOOP_VARIABLE } ts_symbol_kind
 typedef enum { TS_JOIN_DEFAULT = -1, TS_JOIN_MEMBER, TS_JOIN_ALL } ts_join;
 
 extern const char *const ts_op_names[], *const ts_via_names[], *const ts_space_names[];
-extern const ts_file_kind ts_graph_files;
+extern const ts_file_kind ts_graph_files, ts_include_files;
 
 /* `first`, or the run from `first` to `last` that adds or multiplies by `step`. */
 typedef struct {
@@ -79,8 +80,9 @@ typedef struct {
     const ts_expr *value; /* a default, a definition or a bound */
     ts_choice *choices;
     int choice_count;
-    const char *declaration; /* of a parameter, as written after its name */
-    const char *choices_text;
+    const ts_expr *least, *most; /* of a parameter's range; either may be NULL */
+    const char *declaration;     /* of a parameter, as written after its name */
+    const char *default_text, *choices_text, *range_text; /* its parts */
 } ts_symbol;
 
 typedef struct {
@@ -127,10 +129,11 @@ typedef struct {
     ts_attributes attributes;
     int loop;
     ts_op op;
-    int group;
+    int group;             /* the first that `by` names */
     uint64_t other_groups; /* those that a barrier also holds */
-    bool split_columns;
-    const ts_expr *selector, *via, *when, *ahead, *dtype, *accumulate;
+    bool group_varies;     /* the branches of `by` name different groups */
+    const ts_expr *by;     /* NULL for a barrier, or if not given */
+    const ts_expr *split, *via, *when, *ahead, *dtype, *accumulate;
     ts_references reads, writes;
     ts_exprs tile;
     ts_bindings ops;
@@ -143,9 +146,17 @@ typedef struct {
     ts_attributes attributes;
     bool order, on_issue, turn;
     ts_join join;
-    const ts_expr *distance;
+    const ts_expr *when, *distance;
     const char *across;
 } ts_edge_syntax;
+
+/* One place in a loop's `order`. */
+typedef struct {
+    int group;
+    int item; /* a node if 0 or more, else the loop -item */
+    const ts_expr *ahead;
+    ts_where where;
+} ts_order_entry;
 
 /* Loop 0 is the graph itself. A loop comes after the one around it. */
 typedef struct {
@@ -154,6 +165,9 @@ typedef struct {
     int parent, depth;
     int variable; /* its symbol */
     bool take;
+    ts_order_entry *order;
+    int order_count;
+    const char *comment; /* that the DOT writer puts at its head, or NULL */
 } ts_loop_syntax;
 
 struct tilesim_graph {
@@ -172,6 +186,7 @@ struct tilesim_graph {
     ts_tensor_syntax *tensors;
     int symbol_count, param_count, requirement_count, group_count, tensor_count;
     ts_names symbol_names, tensor_names;
+    ts_functions functions;
     ts_bindings cluster;
     const ts_expr *thread_registers, *shared_bytes, *tmem_bytes, *active, *derive_edges;
     const ts_expr *validated, *data_dependent;
@@ -195,7 +210,12 @@ tilesim_status ts_graph_finish(tilesim_graph *graph, tilesim_error **error);
 tilesim_status ts_graph_parse_declarations(tilesim_graph *graph, tilesim_error **error);
 tilesim_status ts_parse_bindings(ts_arena *arena, const ts_attribute *attribute,
                                  ts_bindings *bindings, tilesim_error **error);
+/* Bindings where `X` means `X = X`, and each replaces an earlier one of its name. */
+tilesim_status ts_parse_arguments(ts_arena *arena, const ts_attribute *attribute,
+                                  ts_bindings *bindings, tilesim_error **error);
 tilesim_status ts_scan_exprs(ts_scanner *in, ts_exprs *exprs, tilesim_error **error);
+/* Its last part, in written_order.c. */
+tilesim_status ts_graph_parse_orders(tilesim_graph *graph, tilesim_error **error);
 
 const ts_attribute *ts_attributes_find(const ts_attributes *attributes, const char *key);
 /* Replaces one of the same key. */
@@ -210,6 +230,8 @@ bool ts_is_graphviz_attribute(const char *key);
 int ts_graph_find_symbol(const tilesim_graph *graph, const char *name, int loop);
 tilesim_status ts_graph_find_param(const tilesim_graph *graph, const char *name, ts_where where,
                                    int *param, tilesim_error **error);
+/* -1 if there is none. */
+int ts_graph_find_group(const tilesim_graph *graph, const char *name);
 /* The innermost loop around both. */
 int ts_graph_common_loop(const tilesim_graph *graph, int a, int b);
 

@@ -128,7 +128,6 @@ static tilesim_status bind_node(ts_kernel *kernel, const ts_node_syntax *syntax,
                     .op = syntax->op,
                     .via = TS_DIRECT,
                     .loop = syntax->loop,
-                    .group = syntax->group,
                     .pair_axis = -1};
     scope->loop = syntax->loop;
     *index = -1;
@@ -139,12 +138,14 @@ static tilesim_status bind_node(ts_kernel *kernel, const ts_node_syntax *syntax,
             return TILESIM_OK;
         node.when = NULL;
     }
+    const ts_expr *member;
+    TS_TRY(ts_scope_group(scope, syntax, &node.group, &member, error));
     const ts_group *group = &kernel->groups[node.group];
     if (!group->members || !group->warps)
         return TS_BAD(syntax->where, "'%s' runs on the group %s, which has no warps; give it some",
                       syntax->name, group->name);
-    if (syntax->selector)
-        TS_TRY(ts_compile_integer(&scope->compiler, syntax->selector, &node.selector, error));
+    if (member)
+        TS_TRY(ts_compile_integer(&scope->compiler, member, &node.selector, error));
     int64_t ahead = 0;
     TS_TRY(ts_scope_integer(scope, syntax->ahead, "ahead", 0, TS_MAX_DISTANCE, &ahead, error));
     if (ahead && (!node.loop || kernel->loops[node.loop].take))
@@ -171,6 +172,11 @@ static tilesim_status bind_edge(ts_kernel *kernel, const ts_edge_syntax *syntax,
     edge.tail += kernel->nodes[edge.tail].op == TS_BARRIER;
     const ts_node *tail = &kernel->nodes[edge.tail], *head = &kernel->nodes[edge.head];
     int64_t distance = 0;
+    bool holds = true;
+    kernel->scope.loop = ts_graph_common_loop(kernel->graph, tail->loop, head->loop);
+    TS_TRY(ts_scope_flag(&kernel->scope, syntax->when, "an edge's `when`", &holds, error));
+    if (!holds)
+        return TILESIM_OK;
     kernel->scope.loop = 0;
     TS_TRY(ts_scope_integer(&kernel->scope, syntax->distance, "distance", 0, TS_MAX_DISTANCE,
                             &distance, error));
@@ -196,10 +202,8 @@ static tilesim_status list_in_body(ts_kernel *kernel, int loop, int item, tilesi
     return TILESIM_OK;
 }
 
-static tilesim_status bind_nodes_and_edges(ts_kernel *kernel, tilesim_error **error) {
+static tilesim_status bind_nodes_and_edges(ts_kernel *kernel, int *node_of, tilesim_error **error) {
     const tilesim_graph *graph = kernel->graph;
-    int *node_of;
-    TS_NEW(kernel->arena, node_of, graph->node_count);
     for (int i = 0; i < graph->node_count; i++)
         TS_TRY(bind_node(kernel, &graph->nodes[i], &node_of[i], error));
     for (int i = 0; i < kernel->node_count; i++)
@@ -231,12 +235,14 @@ tilesim_status ts_kernel_bind(ts_kernel *kernel, ts_arena *arena, const tilesim_
                          error));
     TS_TRY(bind_grid(kernel, error));
     TS_TRY(bind_loops(kernel, error));
-    TS_TRY(bind_nodes_and_edges(kernel, error));
+    int *node_of;
+    TS_NEW(arena, node_of, graph->node_count);
+    TS_TRY(bind_nodes_and_edges(kernel, node_of, error));
     /* After the nodes: a missing unit says more than a buffer that is too large. */
     TS_TRY(ts_bind_occupancy(kernel, error));
     TS_TRY(ts_bind_useful_sizes(kernel, error));
     TS_TRY(ts_derive_edges(kernel, error));
-    return ts_order_issue(kernel, error);
+    return ts_order_issue(kernel, node_of, error);
 }
 
 int ts_kernel_rank_along(const ts_kernel *kernel, int rank, int axis) {

@@ -50,7 +50,7 @@ typedef struct {
     int loop, group, ahead;
     const ts_code *when, *selector; /* NULL: always, and every member */
     int64_t rows, columns, depth;   /* an MMA's M, N and K; a tile's leading and last dimensions */
-    bool accumulates;
+    bool accumulates, split_columns;
     bool hidden; /* one of the parts that a barrier is made of, beyond the first */
     ts_space operand_space[2];
     int pair_axis; /* -1 unless two CTAs share the MMA */
@@ -130,9 +130,13 @@ tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error);
 tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error **error);
 tilesim_status ts_bind_useful_sizes(ts_kernel *kernel, tilesim_error **error);
 tilesim_status ts_derive_edges(ts_kernel *kernel, tilesim_error **error);
-tilesim_status ts_order_issue(ts_kernel *kernel, tilesim_error **error);
+/* `node_of` gives each written node's position in the kernel, or -1 if it never runs. */
+tilesim_status ts_order_issue(ts_kernel *kernel, const int *node_of, tilesim_error **error);
 tilesim_status ts_kernel_find_axis(const ts_kernel *kernel, const char *name, ts_where where,
                                    int *axis, tilesim_error **error);
+
+/* Appends a group's steady state in a loop as `order` takes it: "qk(j+1); pv(j); for e". */
+void ts_print_order(ts_text *text, const ts_kernel *kernel, int loop, int group);
 
 /* Sets the grid variables of the CTA with this rank in this cluster. */
 void ts_kernel_place(const ts_kernel *kernel, int64_t cluster, int rank, int64_t *frame);

@@ -149,7 +149,7 @@ static tilesim_status bind_window(ts_kernel *kernel, ts_node *node, const ts_ref
     for (int i = access->rank - 1; i >= 0; i--) {
         int in_tile = i + tile.rank - access->rank, in_valid = i + valid->count - access->rank;
         access->extent[i] = in_tile >= 0 ? tile.extent[in_tile] : 1;
-        if (access->extent[i] > 1 && !node->syntax->split_columns)
+        if (access->extent[i] > 1 && !node->split_columns)
             access->split_dimension = i;
         ts_code masked = {.op = TS_OP_CLIP, .where = node->syntax->where};
         TS_TRY(ts_code_integer(kernel->arena, 0, &masked.a, error));
@@ -377,11 +377,27 @@ static void mark_reads(ts_kernel *kernel, const ts_node *node) {
     }
 }
 
+/* Grid axes are often named m and n too, so here those words stand for themselves. */
+static tilesim_status bind_split(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
+    static const char *const sides[] = {"m", "n", NULL};
+    const ts_expr *split = node->syntax->split;
+    if (!split)
+        return TILESIM_OK;
+    TS_TRY(ts_scope_branch(&kernel->scope, &split, "the condition in `split`", error));
+    const char *word = split->kind == TS_EXPR_NAME ? split->name : "";
+    int side = ts_equal_nocase(word, "n");
+    if (!side && !ts_equal_nocase(word, "m"))
+        TS_TRY(ts_scope_word(&kernel->scope, split, "split", sides, &side, error));
+    node->split_columns = side;
+    return TILESIM_OK;
+}
+
 tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
     int64_t conflicts = 1;
     TS_TRY(ts_scope_integer(&kernel->scope, node->syntax->extras->conflicts, "conflicts", 1,
                             TS_WARP_THREADS, &conflicts, error));
     node->conflicts = (int)conflicts;
+    TS_TRY(bind_split(kernel, node, error));
     mark_reads(kernel, node);
     if (node->op == TS_LOAD || node->op == TS_STORE)
         return bind_transfer(kernel, node, error);

@@ -12,6 +12,19 @@ static int64_t limit_of(const ts_kernel *kernel, ts_key key) {
     return (int64_t)ts_arch_number(kernel->arch, key);
 }
 
+/* Conditions that cannot change the group are left alone, since they may need the occupancy. */
+static tilesim_status group_of(ts_kernel *kernel, const ts_node_syntax *node, int *group,
+                               tilesim_error **error) {
+    const ts_expr *member;
+    *group = node->group;
+    if (!node->group_varies)
+        return TILESIM_OK;
+    kernel->scope.loop = node->loop;
+    TS_TRY(ts_scope_group(&kernel->scope, node, group, &member, error));
+    kernel->scope.loop = 0;
+    return TILESIM_OK;
+}
+
 /* A register buffer lives in the group of the first node that names it, and until the last. It
  * stays alive through any loop that it enters from outside. */
 static tilesim_status peak_register_bytes(ts_kernel *kernel, int64_t *peak, tilesim_error **error) {
@@ -26,6 +39,8 @@ static tilesim_status peak_register_bytes(ts_kernel *kernel, int64_t *peak, tile
     TS_NEW(kernel->arena, spans, graph->loop_count);
     for (int i = 1; i <= graph->node_count; i++) {
         const ts_node_syntax *node = &graph->nodes[i - 1];
+        int group;
+        TS_TRY(group_of(kernel, node, &group, error));
         for (int loop = node->loop; loop >= 0; loop = graph->loops[loop].parent)
             spans[loop] = (struct span){spans[loop].first ? spans[loop].first : i, i};
         for (int r = 0; r < node->reads.count + node->writes.count; r++) {
@@ -33,7 +48,7 @@ static tilesim_status peak_register_bytes(ts_kernel *kernel, int64_t *peak, tile
                 &lives[r < node->reads.count ? node->reads.items[r].tensor
                                              : node->writes.items[r - node->reads.count].tensor];
             if (!life->first)
-                *life = (struct life){i, i, node->loop, node->group};
+                *life = (struct life){i, i, node->loop, group};
             life->last = i;
         }
     }
@@ -78,7 +93,9 @@ static tilesim_status count_fragments(ts_kernel *kernel, int64_t *fragments,
             continue;
         const ts_tensor *sum = &kernel->tensors[node->writes.items[0].tensor],
                         *a = &kernel->tensors[node->reads.items[0].tensor];
-        const ts_group *group = &kernel->groups[node->group];
+        int by;
+        TS_TRY(group_of(kernel, node, &by, error));
+        const ts_group *group = &kernel->groups[by];
         int via = has_async_mma || a->dtype == TS_F32 ? TS_WGMMA : TS_MMA_SYNC;
         int64_t runs = 1;
         tilesim_error *why = NULL;
@@ -88,9 +105,8 @@ static tilesim_status count_fragments(ts_kernel *kernel, int64_t *fragments,
             status = ts_scope_word(&kernel->scope, node->via, "via", ts_via_names, &via, &why);
         TS_TRY(if_known(status, why, error));
         if (runs && via == TS_MMA_SYNC && a->space == TS_SHARED && group->members && group->warps)
-            fragments[node->group] =
-                TS_MAX(fragments[node->group],
-                       (int64_t)sqrt((double)sum->elements / group->members / group->warps));
+            fragments[by] = TS_MAX(fragments[by], (int64_t)sqrt((double)sum->elements /
+                                                                group->members / group->warps));
     }
     return TILESIM_OK;
 }

@@ -107,7 +107,9 @@ tilesim_status ts_scope_init(ts_scope *scope, ts_arena *arena, const tilesim_gra
                              const tilesim_arch *arch, const ts_code *const *params,
                              tilesim_error **error) {
     *scope =
-        (ts_scope){.compiler = {.arena = arena, .resolve = resolve}, .graph = graph, .arch = arch};
+        (ts_scope){.compiler = {.arena = arena, .resolve = resolve, .functions = &graph->functions},
+                   .graph = graph,
+                   .arch = arch};
     TS_NEW(arena, scope->values, graph->symbol_count);
     TS_NEW(arena, scope->bounds, graph->symbol_count);
     TS_NEW(arena, scope->resolving, graph->symbol_count);
@@ -117,8 +119,52 @@ tilesim_status ts_scope_init(ts_scope *scope, ts_arena *arena, const tilesim_gra
     return TILESIM_OK;
 }
 
+static bool lies_within(const ts_code *value, int64_t least, int64_t most) {
+    if (value->type == TS_REAL)
+        return value->real >= (double)least && value->real <= (double)most;
+    if (value->type != TS_LIST)
+        return value->type == TS_INTEGER && value->range.low >= least && value->range.low <= most;
+    for (int64_t i = 0; i < value->count; i++)
+        if (value->items[i] < least || value->items[i] > most)
+            return false;
+    return true;
+}
+
+static tilesim_status check_range(ts_scope *scope, int index, tilesim_error **error) {
+    const ts_symbol *param = &scope->graph->symbols[index];
+    const ts_code *value;
+    int64_t least = INT64_MIN, most = INT64_MAX;
+    if (!param->least && !param->most)
+        return TILESIM_OK;
+    TS_TRY(ts_scope_symbol(scope, index, &value, error));
+    TS_TRY(ts_scope_integer(scope, param->least, "`from`", least, most, &least, error));
+    TS_TRY(ts_scope_integer(scope, param->most, "`to`", INT64_MIN, most, &most, error));
+    if (lies_within(value, least, most))
+        return TILESIM_OK;
+    ts_text shown = {0};
+    ts_constant_print(&shown, value);
+    ts_phrase range = !param->most    ? ts_phrase_of("of %" PRId64 " or more", least)
+                      : !param->least ? ts_phrase_of("of at most %" PRId64, most)
+                                      : ts_phrase_of("from %" PRId64 " to %" PRId64, least, most);
+    tilesim_status status = TS_UNFIT(
+        "a parameter is out of range", param->where, "%s is %.100s; give %s %s", param->name,
+        ts_text_string(&shown), value->type == TS_LIST ? "numbers" : "a number", range.text);
+    ts_text_release(&shown);
+    return status;
+}
+
+/* Those that were given come first, since a default may be worked out from them. */
+static tilesim_status check_ranges(ts_scope *scope, tilesim_error **error) {
+    for (int defaults_too = 0; defaults_too < 2; defaults_too++)
+        for (int i = 0; i < scope->graph->param_count; i++)
+            if (defaults_too || scope->values[i])
+                TS_TRY(check_range(scope, i, error));
+    return TILESIM_OK;
+}
+
 tilesim_status ts_scope_check_requirements(ts_scope *scope, tilesim_error **error) {
     scope->loop = 0;
+    TS_TRY(check_ranges(scope, error));
     for (int i = 0; i < scope->graph->requirement_count; i++) {
         const ts_requirement *requirement = &scope->graph->requirements[i];
         bool met = true;
@@ -165,6 +211,33 @@ tilesim_status ts_scope_word(ts_scope *scope, const ts_expr *expr, const char *w
     if (*index < 0)
         return TS_BAD(expr->where, "unknown %s '%s'; %s", what, name,
                       ts_remedy_from_words(words, name).text);
+    return TILESIM_OK;
+}
+
+tilesim_status ts_scope_branch(ts_scope *scope, const ts_expr **expr, const char *what,
+                               tilesim_error **error) {
+    while (ts_is_conditional(*expr)) {
+        bool yes = false;
+        TS_TRY(ts_scope_flag(scope, (*expr)->arguments[0], what, &yes, error));
+        *expr = (*expr)->arguments[yes ? 1 : 2];
+    }
+    return TILESIM_OK;
+}
+
+tilesim_status ts_scope_group(ts_scope *scope, const ts_node_syntax *node, int *group,
+                              const ts_expr **member, tilesim_error **error) {
+    const ts_expr *by = node->by;
+    *group = node->group;
+    *member = NULL;
+    if (!by)
+        return TILESIM_OK;
+    TS_TRY(ts_scope_branch(scope, &by, "the condition in `by`", error));
+    if (by->kind == TS_EXPR_INDEX) {
+        *member = by->arguments[1];
+        by = by->arguments[0];
+    }
+    if (node->group_varies)
+        *group = ts_graph_find_group(scope->graph, by->name);
     return TILESIM_OK;
 }
 

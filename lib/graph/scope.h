@@ -36,6 +36,7 @@ tilesim_status ts_scope_init(ts_scope *scope, ts_arena *arena, const tilesim_gra
                              tilesim_error **error);
 tilesim_status ts_scope_symbol(ts_scope *scope, int index, const ts_code **code,
                                tilesim_error **error);
+/* The parameters' ranges, and then `require`. */
 tilesim_status ts_scope_check_requirements(ts_scope *scope, tilesim_error **error);
 
 /* A whole number from `least` to `most` that depends on parameters alone. `*value` is left as it
@@ -47,6 +48,12 @@ tilesim_status ts_scope_flag(ts_scope *scope, const ts_expr *expr, const char *w
 /* The position in `words` of the name that `expr` gives. */
 tilesim_status ts_scope_word(ts_scope *scope, const ts_expr *expr, const char *what,
                              const char *const *words, int *index, tilesim_error **error);
+/* Replaces `condition ? yes : no` by the branch that the parameters select, at any depth. */
+tilesim_status ts_scope_branch(ts_scope *scope, const ts_expr **expr, const char *what,
+                               tilesim_error **error);
+/* The group that runs a node, and the expression of its one member, or NULL for all. */
+tilesim_status ts_scope_group(ts_scope *scope, const ts_node_syntax *node, int *group,
+                              const ts_expr **member, tilesim_error **error);
 /* The values that a parameter's `of` lists. */
 tilesim_status ts_scope_choices(ts_scope *scope, int param, const ts_code ***choices, int *count,
                                 tilesim_error **error);

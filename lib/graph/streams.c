@@ -31,29 +31,30 @@ static tilesim_status number_streams(ts_streams *streams, int *before, tilesim_e
 }
 
 /* One that `node` waits for and that is not placed. Edges are preferred to the stream's order. */
-static int awaited_by(const tilesim_graph *graph, const int *before, const int *unmet, int node,
+static int awaited_by(const ts_streams *streams, const int *before, const int *unmet, int node,
                       bool *by_edge) {
     *by_edge = true;
-    for (const ts_edge_syntax *edge = graph->edges; edge < TS_END(graph->edges, graph->edge_count);
-         edge++)
+    for (const ts_edge_syntax *edge = streams->edges;
+         edge < TS_END(streams->edges, streams->edge_count); edge++)
         if (edge->head == node && !edge->distance && unmet[edge->tail] > 0)
             return edge->tail;
     *by_edge = false;
     return before[node];
 }
 
-static tilesim_status report_cycle(const tilesim_graph *graph, const int *before, const int *unmet,
+static tilesim_status report_cycle(const ts_streams *streams, const int *before, const int *unmet,
                                    tilesim_error **error) {
+    const tilesim_graph *graph = streams->graph;
     int first = 0, stuck = -1;
     bool by_edge;
     while (unmet[first] <= 0)
         first++;
     for (int i = 0; i < graph->node_count; i++)
-        first = awaited_by(graph, before, unmet, first, &by_edge);
+        first = awaited_by(streams, before, unmet, first, &by_edge);
     ts_text chain = {0};
     int node = first;
     do {
-        int next = awaited_by(graph, before, unmet, node, &by_edge);
+        int next = awaited_by(streams, before, unmet, node, &by_edge);
         ts_printf(&chain, "\n  '%s' (line %d) %s '%s' (line %d)", graph->nodes[node].name,
                   graph->nodes[node].where.line, by_edge ? "waits for" : "is queued behind",
                   graph->nodes[next].name, graph->nodes[next].where.line);
@@ -62,7 +63,7 @@ static tilesim_status report_cycle(const tilesim_graph *graph, const int *before
     } while (node != first);
     tilesim_status status =
         stuck < 0
-            ? TS_BAD(graph->edges->where, "dependency cycle among the launches; remove an edge%s",
+            ? TS_BAD(streams->edges->where, "dependency cycle among the launches; remove an edge%s",
                      ts_text_string(&chain))
             : TS_BAD(graph->nodes[stuck].where,
                      "deadlock: the stream %s waits for itself, since it runs its launches in "
@@ -108,7 +109,7 @@ static tilesim_status pick_next(const ts_streams *streams, const waits *left, co
         first_free = first_free < 0 ? *next : first_free;
     }
     if ((*next = first_free) < 0)
-        return report_cycle(graph, before, left->unmet, error);
+        return report_cycle(streams, before, left->unmet, error);
     /* On one stream a loop can run in two parts, since only the sum of their times matters. */
     if (streams->count == 1)
         return TILESIM_OK;
@@ -123,7 +124,7 @@ static tilesim_status pick_next(const ts_streams *streams, const waits *left, co
 static tilesim_status order_launches(ts_streams *streams, const int *before,
                                      tilesim_error **error) {
     const tilesim_graph *graph = streams->graph;
-    const ts_edge_syntax *edges_end = TS_END(graph->edges, graph->edge_count);
+    const ts_edge_syntax *edges_end = TS_END(streams->edges, streams->edge_count);
     waits left = {.graph = graph};
     TS_NEW(streams->arena, left.unmet, graph->node_count);
     TS_NEW(streams->arena, left.unmet_outside, graph->loop_count);
@@ -135,7 +136,7 @@ static tilesim_status order_launches(ts_streams *streams, const int *before,
         for (int loop = graph->nodes[node].loop; loop; loop = graph->loops[loop].parent)
             left.unplaced[loop]++;
     }
-    for (const ts_edge_syntax *edge = graph->edges; edge < edges_end; edge++)
+    for (const ts_edge_syntax *edge = streams->edges; edge < edges_end; edge++)
         count_wait(&left, edge->tail, edge->head, !edge->distance);
     for (int placed = 0, open = 0, next; placed < graph->node_count; placed++) {
         TS_TRY(pick_next(streams, &left, before, open, &next, error));
@@ -147,7 +148,7 @@ static tilesim_status order_launches(ts_streams *streams, const int *before,
         for (int node = next + 1; node < graph->node_count; node++)
             if (before[node] == next)
                 count_wait(&left, next, node, -1);
-        for (const ts_edge_syntax *edge = graph->edges; edge < edges_end; edge++)
+        for (const ts_edge_syntax *edge = streams->edges; edge < edges_end; edge++)
             if (edge->tail == next && !edge->distance)
                 count_wait(&left, next, edge->head, -1);
     }
@@ -156,8 +157,8 @@ static tilesim_status order_launches(ts_streams *streams, const int *before,
 
 static tilesim_status find_crossings(ts_streams *streams, ts_scope *scope, tilesim_error **error) {
     const tilesim_graph *graph = streams->graph;
-    for (const ts_edge_syntax *edge = graph->edges; edge < TS_END(graph->edges, graph->edge_count);
-         edge++) {
+    for (const ts_edge_syntax *edge = streams->edges;
+         edge < TS_END(streams->edges, streams->edge_count); edge++) {
         if (streams->stream_of[edge->tail] == streams->stream_of[edge->head])
             continue;
         crossing added = {.edge = edge,
@@ -185,6 +186,12 @@ tilesim_status ts_streams_init(ts_streams *streams, ts_arena *arena, ts_scope *s
     if (graph->node_count > TS_MAX_LOOPS || graph->edge_count > 4 * TS_MAX_LOOPS)
         return TS_BAD(graph->loops[0].where,
                       "over the limit of %d launch nodes in one file; use loops", TS_MAX_LOOPS);
+    for (int i = 0; i < graph->edge_count; i++) {
+        bool holds = true;
+        TS_TRY(ts_scope_flag(scope, graph->edges[i].when, "an edge's `when`", &holds, error));
+        if (holds)
+            TS_PUSH(arena, streams->edges, streams->edge_count, graph->edges[i]);
+    }
     TS_NEW(arena, before, graph->node_count);
     TS_TRY(number_streams(streams, before, error));
     TS_TRY(order_launches(streams, before, error));

@@ -8,6 +8,8 @@
 typedef struct {
     ts_arena *arena;
     const tilesim_graph *graph;
+    ts_edge_syntax *edges; /* those whose `when` holds */
+    int edge_count;
     int count;
     int *order;             /* of the nodes */
     int *stream_of;         /* per node */

@@ -100,7 +100,7 @@ void ts_cost_of_mma(const ts_machine *machine, const ts_kernel *kernel, const ts
                     ts_cost *cost) {
     int warps = kernel->groups[node->group].warps;
     tile size = {(double)node->rows, (double)node->columns, (double)node->depth};
-    double *split = node->syntax->split_columns ? &size.columns : &size.rows;
+    double *split = node->split_columns ? &size.columns : &size.rows;
     *split = ceil(*split / ts_node_members(kernel, node));
     if (node->via == TS_FMA) {
         on_fma_pipes(machine, node, warps, size, cost);

@@ -237,6 +237,40 @@ static tilesim_status put_critical_path(ts_arena *arena, ts_doc doc, const tiles
     return TILESIM_OK;
 }
 
+/* A row that is already there, from another launch of the kernel, is not repeated. */
+static void put_order(ts_doc rows, const ts_kernel *kernel, int loop, int group,
+                      bool names_kernel) {
+    const tilesim_graph *graph = kernel->graph;
+    ts_text order = {0};
+    ts_doc row = ts_put_object(rows, NULL);
+    ts_print_order(&order, kernel, loop, group);
+    if (names_kernel)
+        ts_put_text(row, "kernel", graph->name);
+    ts_put_text(row, "loop", graph->symbols[graph->loops[loop].variable].name);
+    ts_put_number(row, "line", graph->loops[loop].where.line);
+    ts_put_text(row, "group", kernel->groups[group].name);
+    ts_put_text(row, "order", ts_text_string(&order));
+    *rows.failed |= order.failed;
+    ts_text_release(&order);
+    for (size_t i = 0; !*rows.failed && i + 1 < json_array_size(rows.json); i++)
+        if (json_equal(json_array_get(rows.json, i), row.json)) {
+            json_array_remove(rows.json, json_array_size(rows.json) - 1);
+            return;
+        }
+}
+
+static void put_orders(ts_doc doc, const tilesim_result *result) {
+    ts_doc rows = ts_put_array(doc, "orders");
+    for (int i = 0; i < TS_MIN(result->pass.launch_count, MOST_OBSERVED_LAUNCHES); i++) {
+        const ts_kernel *kernel = result->pass.launches[i].kernel;
+        for (int loop = 1; loop < kernel->loop_count; loop++)
+            for (int group = 0; group < kernel->group_count; group++)
+                if (kernel->loops[loop].programs[group].count &&
+                    json_array_size(rows.json) < MOST_LISTED)
+                    put_order(rows, kernel, loop, group, result->graph->launches);
+    }
+}
+
 /* Of the launch, and of those that run beside it. */
 static tilesim_status put_timeline(ts_arena *arena, ts_doc doc, const tilesim_result *result,
                                    const ts_launch *launch, tilesim_error **error) {
@@ -367,8 +401,10 @@ static tilesim_status put_result(ts_arena *arena, ts_doc doc, const tilesim_resu
         ts_put_flag(doc, "overlaps", pass->overlaps);
         put_launches(doc, result);
     }
-    if (detail)
+    if (detail) {
+        put_orders(doc, result);
         TS_TRY(put_critical_path(arena, doc, result, error));
+    }
     if (detail & TILESIM_DETAIL_TIMELINE)
         TS_TRY(put_timeline(arena, doc, result, longest, error));
     return detail & TILESIM_DETAIL_EXPLAIN ? put_what_ifs(arena, doc, result, error) : TILESIM_OK;

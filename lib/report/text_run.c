@@ -86,6 +86,12 @@ void ts_print_run(ts_text *text, const json_t *report) {
                        16);
     }
     if (ts_json_at(report, "what_if")) {
+        ts_puts(text, ts_number_at(report, "orders") > 0 ? "\nSteady-state order\n" : "");
+        ts_print_table(text, ts_json_at(report, "orders"),
+                       TS_COLUMNS({"kernel", "kernel", 's'}, {"loop", "loop", 's'},
+                                  {"line", "line", 'i'}, {"group", "group", 's'},
+                                  {"order", "order", 's'}),
+                       60);
         ts_puts(text, "\nCritical path, by node\n");
         ts_print_table(text, ts_json_at(report, "critical_path"),
                        TS_COLUMNS({"launch", "launch", 's'}, {"name", "node", 's'},

@@ -63,7 +63,7 @@ static void print_csv(ts_text *text, const json_t *report, const char *table) {
 }
 
 static void put_page_part(ts_text *text, const char *name) {
-    static const ts_file_kind parts = {"page", "lib/report/page/", ""};
+    static const ts_file_kind parts = {"page", "lib/report/page/", "", NULL};
     const ts_shipped_file *file = ts_shipped_find(&parts, name);
     ts_append(text, (const char *)file->bytes, file->length);
 }

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-const ts_file_kind ts_model_files = {"model", "models/", ".json"};
+const ts_file_kind ts_model_files = {"model", "models/", ".json", NULL};
 
 static const char *const families[] = {"llama",       "mistral",   "qwen2",     "qwen3",
                                        "mixtral",     "qwen2_moe", "qwen3_moe", "deepseek_v2",

@@ -4,7 +4,7 @@
 #include "run/request.h"
 
 tilesim_status ts_read_scores(json_t **tables, tilesim_error **error) {
-    static const ts_file_kind kind = {"scores", "configs/", ".json"};
+    static const ts_file_kind kind = {"scores", "configs/", ".json", NULL};
     const ts_shipped_file *file = ts_shipped_find(&kind, "scores");
     /* The file is generated, so only memory can fail. */
     TS_NEED(*tables = json_loadb((const char *)file->bytes, file->length, 0, NULL));

@@ -72,7 +72,12 @@ const char *temporary_file(const char *name, const char *content) {
     const char *folder =
         keep(PATH, mkdtemp((char *)text_of("%s/tilesim-XXXXXX",
                                            getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp")));
-    const char *path = keep(PATH, (char *)text_of("%s/%s", folder, name));
+    return file_beside(text_of("%s/", folder), name, content);
+}
+
+const char *file_beside(const char *other, const char *name, const char *content) {
+    const char *path =
+        keep(PATH, (char *)text_of("%.*s/%s", (int)(strrchr(other, '/') - other), other, name));
     FILE *file = fopen(path, "wb");
     ck_assert_ptr_nonnull(file);
     fputs(content, file);

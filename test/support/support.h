@@ -50,6 +50,7 @@ const char *written(const tilesim_report *report, tilesim_format format);
 const char *completed(const char *arch, const char *workload, const char *words);
 const char *text_of(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 const char *temporary_file(const char *name, const char *content);
+const char *file_beside(const char *other, const char *name, const char *content);
 const char *content_of(const char *path);
 /* Fails if the path leads to no number. */
 double number(const tilesim_report *report, const char *path);

@@ -55,6 +55,7 @@ function runPage(run) {
   for (const node of (run.critical_path || []).filter((each) => each.share >= 0.002).slice(0, 24))
     bar(path, `${node.launch ? `${node.launch}: ` : ""}${node.name}${node.line ? `, line ${node.line}` : ""}`, [node.share], percent(node.share));
   if (run.tensors?.length) table(card("Tensors"), run.tensors, ["name", "read_bytes", "written_bytes", "l2_hit_rate"]);
+  if (run.orders?.length) table(card("Steady-state order", true), run.orders, [run.launches && "kernel", "loop", "line", "group", "order"].filter(Boolean));
   if (run.what_if) table(card("What if"), run.what_if, ["change", "time_us", "speedup"]);
   if (run.launches && !run.overlaps) launches(run);
 }

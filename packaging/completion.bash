@@ -8,7 +8,7 @@ _tilesim() {
     elif [[ $before == --arch || $before == -a || $before == --from ]]; then
         words=$("$program" list | sed -n '3,/^$/s/^  \([^ ]*\).*/\1/p')
     else
-        words=$("$program" list | sed -n '/^Workloads/,$s/^  \([^ ][^ ]*\).*/\1/p')
+        words=$("$program" list --all | sed -n '/^Workloads/,$s/^  \([^ ][^ ]*\).*/\1/p')
         ((COMP_CWORD == 1)) && words+=" $commands"
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")

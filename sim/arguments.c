@@ -53,6 +53,7 @@ static const struct flag {
     {"check", NULL, "MAP",
      "prove a map a bijection: expressions in L, or a file of them or of points"},
     {"alpha", NULL, "SHARE", "the false discovery rate (default 0.05)"},
+    {"all", NULL, NULL, "every workload, with its parameters; --json implies it"},
     {"jobs", "-j", "N", "threads (default: every core that may be used)"},
     {"json", NULL, NULL, "print JSON"},
     {"csv", NULL, NULL, "print CSV"},
@@ -116,7 +117,7 @@ static tilesim_status apply(invocation *call, const struct flag *flag, char *val
                 {"html", &call->html_path, NULL},     {"trace", &call->trace_path, NULL},
                 {"output", &call->output_path, NULL}, {"sm", &call->sm, NULL},
                 {"json", NULL, &call->json},          {"csv", NULL, &call->csv},
-                {"explain", NULL, &call->explain}};
+                {"explain", NULL, &call->explain},    {"all", NULL, &call->all}};
     for (size_t i = 0; i < sizeof kept / sizeof *kept; i++) {
         if (strcmp(kept[i].name, flag->name) != 0)
             continue;

@@ -26,7 +26,7 @@ typedef struct {
     const char **operands, **fits, **overrides; /* each ends with NULL */
     int operand_count;
     const char *arch_name, *from_name, *html_path, *trace_path, *output_path, *sm;
-    bool json, csv, explain, gate_failed;
+    bool json, csv, explain, all, gate_failed;
     tilesim_options *options;
     tilesim_arch *arch, *from;
     tilesim_graph *graph;

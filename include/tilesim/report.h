@@ -25,5 +25,9 @@ TILESIM_API void tilesim_report_destroy(tilesim_report *report);
 
 /* The shipped GPUs, workloads and models. */
 TILESIM_API tilesim_status tilesim_list(tilesim_report **report, tilesim_error **error);
+/* With NULL, the same with only the workloads that are operations, a line each. With a workload's
+ * name or path, that workload and all that it launches. */
+TILESIM_API tilesim_status tilesim_list_operations(const char *name, tilesim_report **report,
+                                                   tilesim_error **error);
 
 #endif

@@ -247,6 +247,10 @@ static tilesim_status parse_scalars(tilesim_graph *graph, tilesim_error **error)
     }
     const ts_attribute *doc = ts_attributes_find(attributes, "doc");
     graph->doc = doc ? doc->value : "";
+    const ts_attribute *operation = ts_attributes_find(attributes, "operation");
+    graph->is_operation = operation && ts_equal_nocase(operation->value, "true");
+    if (operation && !graph->is_operation && !ts_equal_nocase(operation->value, "false"))
+        return TS_BAD(operation->where, "operation is '%s'; write true or false", operation->value);
     return TILESIM_OK;
 }
 

@@ -146,9 +146,9 @@ static tilesim_status check_range(ts_scope *scope, int index, tilesim_error **er
     ts_phrase range = !param->most    ? ts_phrase_of("of %" PRId64 " or more", least)
                       : !param->least ? ts_phrase_of("of at most %" PRId64, most)
                                       : ts_phrase_of("from %" PRId64 " to %" PRId64, least, most);
-    tilesim_status status = TS_UNFIT(
-        "a parameter is out of range", param->where, "%s is %.100s; give %s %s", param->name,
-        ts_text_string(&shown), value->type == TS_LIST ? "numbers" : "a number", range.text);
+    tilesim_status status = TS_UNFIT(TS_BREAKS_RANGE, param->where, "%s is %.100s; give %s %s",
+                                     param->name, ts_text_string(&shown),
+                                     value->type == TS_LIST ? "numbers" : "a number", range.text);
     ts_text_release(&shown);
     return status;
 }
@@ -170,7 +170,7 @@ tilesim_status ts_scope_check_requirements(ts_scope *scope, tilesim_error **erro
         bool met = true;
         TS_TRY(ts_scope_flag(scope, requirement->condition, "a `require`", &met, error));
         if (!met)
-            return TS_UNFIT("breaks a `require`", requirement->condition->where,
+            return TS_UNFIT(TS_BREAKS_REQUIRE, requirement->condition->where,
                             "require \"%s\" is not met; %s", requirement->text,
                             requirement->reason);
     }

@@ -6,6 +6,10 @@
 #include "expr/compile.h"
 #include "graph/graph.h"
 
+/* The topics of what ts_scope_check_requirements refuses. */
+#define TS_BREAKS_RANGE "a parameter is out of range"
+#define TS_BREAKS_REQUIRE "breaks a `require`"
+
 typedef struct {
     int slot;
     const ts_code *code;

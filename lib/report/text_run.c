@@ -116,21 +116,33 @@ static void print_items(ts_text *text, const char *lead, const json_t *items, co
     ts_puts(text, "\n");
 }
 
-void ts_print_list(ts_text *text, const json_t *report) {
-    ts_puts(text, "GPUs\n");
-    ts_print_table(
-        text, ts_json_at(report, "gpus"),
-        TS_COLUMNS({"name", "name", 's'}, {"status", "status", 's'}, {"description", "", 's'}),
-        SIZE_MAX);
-    ts_puts(text, "\nWorkloads\n");
-    const json_t *workloads = ts_json_at(report, "workloads");
+static void print_workloads(ts_text *text, const json_t *workloads) {
     for (size_t i = 0; i < json_array_size(workloads); i++) {
         const json_t *workload = json_array_get(workloads, i);
         ts_print_fields(text, workload, "  {name} ({status}): {description}\n");
         print_items(text, "", ts_json_at(workload, "params"), " {summary};");
+        print_items(text, " launches", ts_json_at(workload, "launches"), " {},");
         print_items(text, " mean error, inside the ranges of", ts_json_at(workload, "tables"),
                     " {table} {mape_percent:f}%;");
     }
+}
+
+void ts_print_list(ts_text *text, const json_t *report) {
+    const ts_column *columns =
+        TS_COLUMNS({"name", "name", 's'}, {"status", "status", 's'}, {"description", "", 's'});
+    const json_t *operations = ts_json_at(report, "operations");
+    if (!ts_json_at(report, "gpus")) {
+        print_workloads(text, ts_json_at(report, "workloads"));
+        return;
+    }
+    ts_puts(text, "GPUs\n");
+    ts_print_table(text, ts_json_at(report, "gpus"), columns, SIZE_MAX);
+    ts_puts(text, operations ? "\nOperations\n" : "\nWorkloads\n");
+    ts_print_table(text, operations, columns, SIZE_MAX);
+    print_workloads(text, ts_json_at(report, "workloads"));
     ts_puts(text, "\nModels, for `tilesim llm`\n");
     ts_print_each(text, ts_json_at(report, "models"), "  {name}\n");
+    if (operations)
+        ts_puts(text, "\n`tilesim list NAME` shows an operation's parameters and the kernels under "
+                      "it, and `tilesim list --all` every workload.\n");
 }

@@ -6,6 +6,7 @@
 #include "reduce/bound.h"
 #include "run/clock.h"
 #include "run/handover.h"
+#include "run/refusal.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -149,11 +150,33 @@ void ts_sort_candidates(ts_candidate *candidates, int64_t count) {
         qsort(candidates, (size_t)count, sizeof *candidates, compare_candidates);
 }
 
+/* The candidates are bound again for their messages, which a search that succeeds never needs. */
+tilesim_status ts_refuse_all(const ts_request *request, const ts_choice_space *space,
+                             tilesim_error **error) {
+    ts_machine machine;
+    ts_refusals refusals = {0};
+    ts_request_machine(request, &machine);
+    for (int64_t i = 0; error && i < space->size; i++) {
+        ts_candidate none;
+        tilesim_error *why = NULL;
+        ts_space_point(space, i, request->params);
+        tilesim_status status = bound(request, &machine, true, &none, &why);
+        if (ts_is_fatal(status)) {
+            tilesim_error_destroy(ts_refusals_finish(&refusals));
+            ts_error_pass(error, why);
+            return status;
+        }
+        if (why)
+            ts_refusals_add(&refusals, why);
+    }
+    ts_error_pass(error, ts_refusals_finish(&refusals));
+    return TILESIM_DOES_NOT_FIT;
+}
+
 static tilesim_status list_feasible(ts_arena *arena, const ts_request *request,
                                     const ts_machine *machine, const ts_choice_space *space,
                                     ts_candidate **candidates, int64_t *count,
                                     tilesim_error **error) {
-    int64_t reported = 0; /* the candidate whose failure is shown, if none can run */
     for (int64_t i = 0; i < space->size; i++) {
         ts_candidate candidate = {.index = i};
         ts_space_point(space, i, request->params);
@@ -163,21 +186,18 @@ static tilesim_status list_feasible(ts_arena *arena, const ts_request *request,
         } else if (status == TILESIM_NO_MEMORY) {
             return TS_NO_MEMORY();
         } else if (!ts_is_infeasible(status)) {
-            reported = i;
-            *count = 0;
-            break;
+            status = bound(request, machine, true, &candidate, error);
+            return status ? status : TS_CANCELLED();
         }
     }
     if (*count)
         return TILESIM_OK;
-    ts_candidate none;
-    ts_space_point(space, reported, request->params);
-    tilesim_status status = bound(request, machine, true, &none, error);
+    tilesim_status status = ts_refuse_all(request, space, error);
     if (ts_is_infeasible(status))
         ts_error_add_context(error, request->graph->symbols[space->dimensions->param].where,
                              "none of the %lld choices of %s can run", (long long)space->size,
                              request->graph->name);
-    return status ? status : TS_CANCELLED();
+    return status;
 }
 
 static tilesim_status find_best(ts_arena *arena, const ts_request *request,

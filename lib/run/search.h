@@ -30,6 +30,10 @@ typedef struct {
 tilesim_status ts_bound_request(const ts_request *request, ts_candidate *candidate,
                                 tilesim_error **error);
 void ts_sort_candidates(ts_candidate *candidates, int64_t count);
+/* For a space of which no candidate fits: fails with the reason that the user can act on. It
+ * overwrites the request's chosen parameters. */
+tilesim_status ts_refuse_all(const ts_request *request, const ts_choice_space *space,
+                             tilesim_error **error);
 /* Whether a failure rules out only this choice. */
 static inline bool ts_is_infeasible(tilesim_status status) {
     return status == TILESIM_DOES_NOT_FIT;

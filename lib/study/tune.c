@@ -139,8 +139,12 @@ static tilesim_status rank(tuner *state, tilesim_error **error) {
         return TILESIM_OK;
     tilesim_status status =
         *ts_error_topic(state->topics->example) ? TILESIM_DOES_NOT_FIT : TILESIM_BAD_INPUT;
-    ts_error_pass(error, state->topics->example);
-    state->topics->example = NULL;
+    if (ts_is_infeasible(status) && !state->feasible_count) {
+        status = ts_refuse_all(&state->request, &state->space, error);
+    } else {
+        ts_error_pass(error, state->topics->example);
+        state->topics->example = NULL;
+    }
     ts_error_add_context(error, graph->loops->where,
                          "the search space is empty: none of the %lld choices can run",
                          (long long)state->space.size);

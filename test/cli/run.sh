@@ -24,6 +24,10 @@ expect 0 'warning: one_tile never uses noc.latency' tilesim -a h100 one_tile --s
 expect 1 'FAILED' tilesim validate bench/measured/cycles_gemm_h100.csv --max-mape 0.001
 expect 1 'not a bijection' tilesim map triangle --check 'L, 0'
 expect 2 "gemm_hopper.dot:16: 'load_a' needs TMA" tilesim --arch a100 gemm_hopper
+expect 0 'Operations' tilesim list
+expect 0 'stencil_sweeps' tilesim list stencil
+expect 0 'stencil_sweeps' tilesim list --json
+expect 2 'exclude each other' tilesim list stencil --all
 expect 2 'no GPU is named' tilesim gemm
 expect 2 "unknown option '--jsno'" tilesim --arch h100 gemm --jsno
 expect 2 'write NAME=VALUE' tilesim --arch h100 gemm -D M

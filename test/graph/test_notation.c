@@ -276,6 +276,7 @@ static const char *const mistakes[][2] = {
     {"functions=\"half(x) = x\"; a [op=delay, cycles=\"hafl(1)\"]", "did you mean 'half'"},
     {"params=\"N = 1\"; functions=\"f() = N\"; a [op=delay, cycles=\"f()\"]",
      "sees only its arguments"},
+    {"operation=yes; " NODE, "write true or false"},
     {"include=tile_ordre; " NODE, "did you mean 'tile_order'"},
     {"a [op=launch, workload=gemm, with=dtype]", "'dtype' is passed on, and this graph has no"},
     {"a [op=launch, workload=gemm, with=A]", "needs one of this graph's tensors"},

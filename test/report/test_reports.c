@@ -82,10 +82,38 @@ START_TEST(list_labels_what_is_unvalidated) {
     tilesim_report *list;
     ASSERT_OK(tilesim_list(&list, &error));
     const char *text = written(keep_report(list), TILESIM_FORMAT_TEXT);
-    ASSERT_HAS(text, "h200       unvalidated");
+    ASSERT_HAS(text, "h200          unvalidated");
     ASSERT_HAS(text, "conv2d (unvalidated)");
     ASSERT_HAS(text, "gemm (validated)");
     ASSERT_HAS(text, "STAGES = 4 of 2..8");
+}
+
+START_TEST(list_begins_with_the_operations) {
+    tilesim_report *list;
+    ASSERT_OK(tilesim_list_operations(NULL, &list, &error));
+    const char *text = written(keep_report(list), TILESIM_FORMAT_TEXT);
+    ASSERT_HAS(text, "\n  stencil  ");
+    ASSERT_HAS(text, "\n  h200 ");
+    ck_assert_ptr_null(strstr(text, "stencil_sweeps"));
+    ck_assert_ptr_null(strstr(text, "side ="));
+    ASSERT_OK(tilesim_list(&list, &error));
+    ck_assert_ptr_null(strstr(written(keep_report(list), TILESIM_FORMAT_JSON), "tile_order"));
+}
+
+START_TEST(list_shows_what_a_workload_launches) {
+    tilesim_report *list;
+    const char *path = temporary_file(
+        "mine.dot", "digraph { params=\"N = 2 from 1 of 2|4\"; a [op=launch, workload=stencil] }");
+    ASSERT_OK(tilesim_list_operations(path, &list, &error));
+    ck_assert_double_eq(number(keep_report(list), "workloads"), 3);
+    ck_assert_str_eq(tilesim_report_text(list, "workloads/0/name"), path);
+    ck_assert_str_eq(tilesim_report_text(list, "workloads/2/name"), "stencil_sweeps");
+    const char *text = written(list, TILESIM_FORMAT_TEXT);
+    ASSERT_HAS(text, " N = 2 of 2|4\n      launches stencil\n");
+    ASSERT_HAS(text, " launches stencil_sweeps\n");
+    tilesim_error *refusal = NULL;
+    ck_assert_int_eq(tilesim_list_operations("stencl", &list, &refusal), TILESIM_BAD_INPUT);
+    ASSERT_HAS(keep_message(refusal), "did you mean 'stencil'");
 }
 
 /* test/cli/run.sh runs this under a locale with a decimal comma too. */
@@ -134,6 +162,8 @@ TESTS("reports") {
     tcase_add_loop_test(tests, traces_follow_the_format, 0, 2);
     tcase_add_test(tests, names_stay_text);
     tcase_add_test(tests, list_labels_what_is_unvalidated);
+    tcase_add_test(tests, list_begins_with_the_operations);
+    tcase_add_test(tests, list_shows_what_a_workload_launches);
     tcase_add_test(tests, the_locale_changes_nothing);
     tcase_add_test(tests, released_files_still_open);
 }

@@ -36,7 +36,9 @@ tilesim_status ts_arch_list_gpcs(tilesim_arch *arch, const char *sizes, ts_where
         at = end;
     }
     if (listed_sms(&list) != sm_count(arch))
-        return TS_BAD(where, TS_GPC_SIZES " adds up to %d SMs, and sm.count is %d; make them agree",
+        return TS_BAD(where,
+                      TS_GPC_SIZES " adds up to %d SMs, and sm.count is %d; set sm.count first and "
+                                   "make them agree, or leave the list out",
                       listed_sms(&list), sm_count(arch));
     arch->gpcs = list;
     return TILESIM_OK;

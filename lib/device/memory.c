@@ -107,8 +107,10 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
     ts_ticks fetching = 0;
     if (transfer->missed_bytes > 0) {
         latency = ts_dram_latency(&device->dram, 1);
-        arrival.latency_ticks =
-            ts_dram_latency(&device->dram, route->tail) * transfer->waiting_share;
+        /* An atomic needs its line too, but only L2 waits for that. */
+        if (route->loads)
+            arrival.latency_ticks =
+                ts_dram_latency(&device->dram, route->tail) * transfer->waiting_share;
         convoy_times filled = fetch(device, transfer, arrival.latency_ticks, meter);
         arrival.filled_at = filled.last;
         /* The slower stages behind DRAM work on the first bytes while it fetches the last.
@@ -143,11 +145,8 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
     ts_ticks way_back = route->latency;
     if (route->loads)
         way_back += (ts_ticks)(transfer->far_share * machine->ticks[TS_KEY_L2_FAR_LATENCY]);
-    if (transfer->l1_bytes > 0) {
-        double waiting_share = TS_MIN(l2_bytes / transfer->bytes * route->lines, 1);
-        way_back -= (ts_ticks)((1 - waiting_share) *
-                               ((double)route->latency - machine->ticks[TS_KEY_L1_LATENCY]));
-    }
+    way_back -= (ts_ticks)(transfer->l1_share *
+                           ((double)route->latency - machine->ticks[TS_KEY_L1_LATENCY]));
     arrival.latency_ticks += (double)way_back;
     arrival.done_at = served.last + way_back;
     return arrival;

@@ -29,6 +29,7 @@ typedef struct {
     ts_ticks issued_at;
     /* What the caches made of it. */
     double l1_bytes;
+    double l1_share;  /* the chance that L1 has all of it, so that it does not wait for L2 */
     double far_share; /* of it, that comes through another partition of L2 */
     double missed_bytes, written_back_bytes;
     double waiting_share;  /* of DRAM's latency that it waits for, if it misses */

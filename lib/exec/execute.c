@@ -82,8 +82,11 @@ static ts_arrival through_caches(ts_grid *grid, const ts_member *member, const t
     ts_cache_access_begin(&access, tensor < 0 ? -1 : grid->first_view + tensor, node,
                           member->slot->partition);
     access.is_apart = drift.is_apart;
-    if (transfer->route->may_hit_l1)
+    if (transfer->route->may_hit_l1) {
         transfer->l1_bytes = find_in_l1(member, node, window, transfer->bytes);
+        transfer->l1_share =
+            TS_MAX(1 - (1 - transfer->l1_bytes / transfer->bytes) * transfer->route->lines, 0);
+    }
     if (!node->access->remote && tensor < 0)
         ts_cache_pass_through(l2, transfer->bytes, &access);
     else if (!node->access->remote && transfer->l1_bytes < transfer->bytes)
@@ -109,6 +112,7 @@ static ts_arrival at_given_rates(ts_grid *grid, ts_slot *slot, const ts_stop *st
     double sms = TS_MAX(stop->company * rates->crowding, 1);
     transfer->company = (ts_company){sms, slot->spread};
     transfer->l1_bytes = transfer->bytes * rates->in_l1;
+    transfer->l1_share = rates->in_l1;
     transfer->far_share = rates->far;
     transfer->missed_bytes = transfer->bytes * rates->missed;
     transfer->written_back_bytes = transfer->bytes * rates->written_back;

@@ -144,6 +144,21 @@ static int64_t held_registers(const ts_kernel *kernel) {
     return TS_MAX(used, have / (ctas + 1) + 1);
 }
 
+/* A group that only starts TMA's copies can hand its registers to the others, as setmaxnreg does.
+ */
+static void hand_over_registers(ts_kernel *kernel) {
+    const tilesim_graph *graph = kernel->graph;
+    uint64_t computes = 0;
+    for (const ts_node_syntax *node = graph->nodes; node < TS_END(graph->nodes, graph->node_count);
+         node++)
+        if (node->op != TS_BARRIER && !(node->op == TS_LOAD && node->via))
+            computes |= UINT64_C(1) << node->group;
+    for (int i = 0; computes && i < kernel->group_count; i++)
+        if (!(computes >> i & 1))
+            kernel->groups[i].thread_registers =
+                TS_MIN(kernel->groups[i].thread_registers, WORKING_REGISTERS);
+}
+
 tilesim_status ts_count_registers(ts_kernel *kernel, tilesim_error **error) {
     int64_t peak[TS_MAX_GROUPS] = {0}, fragments[TS_MAX_GROUPS] = {0}, stated = 0,
             most = limit_of(kernel, TS_KEY_SM_THREAD_REGISTERS);
@@ -167,9 +182,13 @@ tilesim_status ts_count_registers(ts_kernel *kernel, tilesim_error **error) {
             stated ? stated : WORKING_REGISTERS + ts_cdiv(peak[i], 4 * threads * group->members);
         group->spilled_bytes = TS_MAX(wanted - most, 0) * 4 * threads;
         group->thread_registers = TS_MIN(TS_MAX(wanted, TS_MIN(wanted + fragments[i], room)), most);
-        kernel->occupancy.registers +=
-            ts_round_up(group->thread_registers, REGISTER_GRANULE) * threads * group->members;
     }
+    if (sub_core_registers(kernel) > limit_of(kernel, TS_KEY_SM_REGISTERS) / TS_SUB_CORES)
+        hand_over_registers(kernel);
+    for (const ts_group *group = kernel->groups;
+         group < TS_END(kernel->groups, kernel->group_count); group++)
+        kernel->occupancy.registers += ts_round_up(group->thread_registers, REGISTER_GRANULE) *
+                                       TS_WARP_THREADS * group->warps * group->members;
     kernel->occupancy.held_registers = held_registers(kernel);
     return TILESIM_OK;
 }

@@ -40,8 +40,13 @@ static void add_spills(const ts_machine *machine, const ts_kernel *kernel, const
     cost->ticks[TS_UNIT_SHARED] += l1_ticks;
     cost->ticks[TS_UNIT_PORT] += lost * bytes * per_byte[TS_KEY_PORT_BANDWIDTH];
     cost->ticks[TS_UNIT_STORE_PORT] += lost * bytes * per_byte[TS_KEY_PORT_STORE_BANDWIDTH];
+    /* Every SM that runs the kernel spills alike, so each has only its share of the fabric. */
+    double fabric_ticks = 2 * lost * bytes * per_byte[TS_KEY_FABRIC_BANDWIDTH] *
+                          fmin((double)kernel->ctas, machine->sms);
     cost->stall_ticks =
-        fmax(l1_ticks, cost->ticks[TS_UNIT_STORE_PORT]) + lost * machine->ticks[TS_KEY_L2_LATENCY];
+        fmax(l1_ticks,
+             fmax(cost->ticks[TS_UNIT_STORE_PORT] + cost->ticks[TS_UNIT_PORT], fabric_ticks)) +
+        lost * machine->ticks[TS_KEY_L2_LATENCY];
     ts_cost_add_instructions(machine, group->warps, 2 * bytes / (4 * TS_WARP_THREADS), cost);
 }
 

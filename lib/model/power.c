@@ -26,20 +26,23 @@ static bool is_within_limit(const tilesim_arch *arch, ts_power_demand demand, do
                             double share) {
     double limit = ts_arch_number(arch, TS_KEY_POWER_LIMIT),
            peak = ts_arch_number(arch, TS_KEY_POWER_PEAK);
-    demand.seconds *= fmax(1, (1 - demand.dram_share) / share);
-    double joules = ts_energy_joules(arch, demand, share * ts_arch_number(arch, TS_KEY_SM_CLOCK));
+    demand.seconds *= share > 1 ? fmax(demand.dram_busy_share, 1 / share)
+                                : fmax(1, (1 - demand.dram_share) / share);
+    double joules = ts_energy_joules(arch, demand, share * demand.clock_hz);
     return joules <=
                limit * demand.seconds + ts_arch_number(arch, TS_KEY_POWER_ALLOWANCE) / repeats &&
            (!peak || joules <= peak * limit * demand.seconds);
 }
 
 double ts_sustained_clock_hz(const tilesim_arch *arch, ts_power_demand demand, double repeats) {
-    double boost_hz = ts_arch_number(arch, TS_KEY_SM_CLOCK), allowed = 0.25, refused = 1;
-    if (!ts_arch_number(arch, TS_KEY_POWER_LIMIT) || is_within_limit(arch, demand, repeats, 1))
+    double boost_hz = ts_arch_number(arch, TS_KEY_SM_CLOCK), allowed = 0.25,
+           refused = boost_hz / demand.clock_hz;
+    if (!ts_arch_number(arch, TS_KEY_POWER_LIMIT) ||
+        is_within_limit(arch, demand, repeats, refused))
         return boost_hz;
     while (refused - allowed > 1e-4) {
         double share = (allowed + refused) / 2;
         *(is_within_limit(arch, demand, repeats, share) ? &allowed : &refused) = share;
     }
-    return fmax(round(allowed * boost_hz / 1e6), 1) * 1e6;
+    return fmax(round(allowed * demand.clock_hz / 1e6), 1) * 1e6;
 }

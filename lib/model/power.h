@@ -4,12 +4,13 @@
 
 #include "model/machine.h"
 
-/* What a run did, at the boost clock. */
+/* What a run did. */
 typedef struct {
-    double seconds;
+    double clock_hz, seconds;
     double core_joules; /* work in the SMs and L2, which the voltage scales */
     double dram_joules;
-    double dram_share; /* of the time: what a slower clock does not stretch */
+    double dram_share;      /* of the time: what a slower clock does not stretch */
+    double dram_busy_share; /* what a faster one does not shorten */
 } ts_power_demand;
 
 /* Energy of an MMA's FLOP against a bf16 one. */

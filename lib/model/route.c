@@ -208,6 +208,20 @@ static double tail_of(const ts_machine *machine, const ts_kernel *kernel, const 
                machine->value[TS_KEY_DRAM_TAIL]);
 }
 
+/* Of the lines that any execution of the node can touch. */
+static double reach_bytes(const ts_kernel *kernel, const ts_node *node) {
+    const ts_access *access = node->access;
+    const ts_tensor *tensor = &kernel->tensors[access->tensor];
+    double elements = 1;
+    for (int i = 0; i < access->rank; i++)
+        elements *= fmin((double)access->start[i]->range.high -
+                             (double)access->start[i]->range.low + (double)access->extent[i],
+                         (double)tensor->shape[i]);
+    return fmax(ts_bytes_of(node->dtype, elements),
+                tile_bytes(node) *
+                    overhead(run_bytes(kernel, node, access->gather), TS_LINE_BYTES));
+}
+
 /* L2 reads a sector before it changes a part of it. An atomic does so too, and those on one line go
  * through that line's slice one after another. */
 static double l2_passes(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node) {
@@ -215,12 +229,7 @@ static double l2_passes(const ts_machine *machine, const ts_kernel *kernel, cons
     double run = run_bytes(kernel, node, access->gather);
     if (!access->atomic)
         return node->op == TS_STORE && run < TS_SECTOR_BYTES ? 2 * SLICE_BYTES / run : 1;
-    bool moves = access->tensor < 0;
-    for (int i = 0; i < access->rank; i++)
-        moves |= !ts_is_constant(access->start[i]);
-    double target_bytes = access->tensor < 0 ? INFINITY
-                          : moves            ? ts_tensor_bytes(&kernel->tensors[access->tensor])
-                                             : tile_bytes(node) * overhead(run, TS_LINE_BYTES),
+    double target_bytes = access->tensor < 0 ? INFINITY : reach_bytes(kernel, node),
            slices = TS_TICKS_PER_CYCLE / machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH] / SLICE_BYTES;
     return 2 * fmax(SLICE_BYTES / run, 1) * fmax(slices / ceil(target_bytes / TS_LINE_BYTES), 1);
 }

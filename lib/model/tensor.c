@@ -80,18 +80,27 @@ static void on_fma_pipes(const ts_machine *machine, const ts_node *node, int war
                              cost);
 }
 
-/* The bytes that cp.async writes to the node's operands in each trip of its loop. */
+/* The first product in the load's loop that reads what it writes, or NULL. */
+static const ts_node *first_reader(const ts_kernel *kernel, const ts_node *load) {
+    const ts_items *body = &kernel->loops[load->loop].body;
+    for (int at = 0; load->syntax->writes.count && at < body->count; at++) {
+        const ts_node *node = body->items[at] < 0 ? NULL : &kernel->nodes[body->items[at]];
+        for (int i = 0; node && node->op == TS_MMA && i < node->syntax->reads.count; i++)
+            if (node->syntax->reads.items[i].tensor == load->syntax->writes.items[0].tensor)
+                return node;
+    }
+    return NULL;
+}
+
+/* The bytes that cp.async writes for the node in each trip of its loop. */
 static double refilled_bytes(const ts_kernel *kernel, const ts_node *node) {
-    const ts_references *operands = &node->syntax->reads;
     const ts_items *body = &kernel->loops[node->loop].body;
     double bytes = 0;
     for (int at = 0; node->loop && at < body->count; at++) {
         const ts_node *load = body->items[at] < 0 ? NULL : &kernel->nodes[body->items[at]];
-        if (!load || load->op != TS_LOAD || load->via != TS_CP_ASYNC || !load->syntax->writes.count)
-            continue;
-        for (int i = 0; i < operands->count; i++)
-            if (operands->items[i].tensor == load->syntax->writes.items[0].tensor)
-                bytes += ts_bytes_of(load->dtype, (double)load->rows * (double)load->columns);
+        if (load && load->op == TS_LOAD && load->via == TS_CP_ASYNC &&
+            first_reader(kernel, load) == node)
+            bytes += ts_bytes_of(load->dtype, (double)load->rows * (double)load->columns);
     }
     return bytes / ts_node_members(kernel, node);
 }

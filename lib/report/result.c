@@ -32,7 +32,9 @@ static void put_outcome(ts_doc doc, const ts_machine *machine, const ts_outcome 
                   (outcome->dram_read_bytes + outcome->dram_write_bytes) / seconds / 1e12);
     ts_put_number(
         doc, "l2_hit_rate",
-        outcome->read_bytes > 0 ? fmax(1 - outcome->dram_read_bytes / outcome->read_bytes, 0) : 0);
+        outcome->read_bytes > outcome->l1_bytes
+            ? fmax(1 - outcome->dram_read_bytes / (outcome->read_bytes - outcome->l1_bytes), 0)
+            : 0);
     ts_put_number(doc, "node_executions", round(outcome->executions));
     ts_put_number(doc, "simulated_executions", round(outcome->simulated_executions));
     ts_put_number(doc, "skipped_share",
@@ -104,12 +106,13 @@ static void put_tensors(ts_doc doc, const ts_launch *launch) {
     const ts_kernel *kernel = launch->kernel;
     ts_doc tensors = ts_put_array(doc, "tensors");
     for (int t = 0; t < TS_MIN(kernel->tensor_count, MOST_LISTED); t++) {
-        double read = 0, written = 0, missed = 0;
+        double read = 0, in_l1 = 0, written = 0, missed = 0;
         for (int i = 0; i < kernel->node_count && kernel->tensors[t].space == TS_GLOBAL; i++)
             if (kernel->nodes[i].access && kernel->nodes[i].access->tensor == t) {
                 *(kernel->nodes[i].op == TS_LOAD ? &read : &written) +=
                     launch->outcome.tallies[i].bytes;
                 missed += launch->outcome.tallies[i].missed_bytes;
+                in_l1 += launch->outcome.tallies[i].l1_bytes;
             }
         if (!read && !written)
             continue;
@@ -118,7 +121,8 @@ static void put_tensors(ts_doc doc, const ts_launch *launch) {
         ts_put_number(row, "read_bytes", round(read));
         ts_put_number(row, "written_bytes", round(written));
         ts_put_number(row, "dram_read_bytes", round(missed));
-        ts_put_number(row, "l2_hit_rate", read > 0 ? fmax(1 - missed / read, 0) : NAN);
+        ts_put_number(row, "l2_hit_rate",
+                      read > in_l1 ? fmax(1 - missed / (read - in_l1), 0) : NAN);
     }
 }
 

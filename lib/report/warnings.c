@@ -16,6 +16,17 @@ static void warn_of_unaligned_tma(ts_doc warnings, const ts_kernel *kernel) {
         }
 }
 
+static void warn_of_spills(ts_doc warnings, const ts_kernel *kernel) {
+    for (const ts_group *group = kernel->groups;
+         group < TS_END(kernel->groups, kernel->group_count); group++)
+        if (group->spilled_bytes)
+            ts_put_format(warnings, NULL,
+                          "each thread of '%s' in %s spills %g registers, which it waits for at "
+                          "each use; use smaller tiles or more warps",
+                          group->name, kernel->graph->name,
+                          (double)group->spilled_bytes / 4 / TS_WARP_THREADS / group->warps);
+}
+
 void ts_put_warnings(ts_doc doc, const tilesim_result *result) {
     const ts_pass *pass = &result->pass;
     ts_doc warnings = ts_put_array(doc, "warnings");
@@ -23,6 +34,8 @@ void ts_put_warnings(ts_doc doc, const tilesim_result *result) {
         ts_put_format(warnings, NULL, "%s never uses %s, so setting it changes nothing",
                       result->graph->name, result->unused_keys[i]);
     for (const ts_launch *launch = pass->launches;
-         launch < TS_END(pass->launches, pass->launch_count); launch++)
+         launch < TS_END(pass->launches, pass->launch_count); launch++) {
         warn_of_unaligned_tma(warnings, launch->kernel);
+        warn_of_spills(warnings, launch->kernel);
+    }
 }

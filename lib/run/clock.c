@@ -12,8 +12,10 @@ ts_power_demand ts_demand_of(const ts_machine *machine, const ts_outcome *total)
         if (unit != TS_UNIT_DRAM && unit != TS_UNIT_NVLINK)
             on_chip = fmax(on_chip, total->busy_ticks[unit]);
     double slack = fmax(total->busy_ticks[TS_UNIT_DRAM] - on_chip, 0);
-    return (ts_power_demand){ts_seconds(machine, total->ticks), total->core_joules,
-                             total->dram_joules, total->ticks > 0 ? slack / total->ticks : 0};
+    double ticks = fmax(total->ticks, 1);
+    return (ts_power_demand){machine->clock_hz,  ts_seconds(machine, total->ticks),
+                             total->core_joules, total->dram_joules,
+                             slack / ticks,      total->busy_ticks[TS_UNIT_DRAM] / ticks};
 }
 
 double ts_clock_hz_for(const ts_request *request, const ts_machine *machine,

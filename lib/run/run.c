@@ -13,7 +13,7 @@
 /* Bound by its tensor cores and with DRAM to spare, a run takes as many cycles at a somewhat
  * lower clock. */
 static bool keeps_its_cycles(const tilesim_result *result, double clock_hz) {
-    bool keeps = clock_hz > 0.7 * result->machine.clock_hz &&
+    bool keeps = clock_hz > 0.7 * result->machine.clock_hz && clock_hz < result->machine.clock_hz &&
                  !ts_has_gaps(result->request.launch) && !result->request.warm;
     for (int i = 0; i < result->pass.launch_count; i++) {
         const ts_outcome *outcome = &result->pass.launches[i].outcome;
@@ -37,6 +37,12 @@ static tilesim_status time_run(tilesim_result *result, const ts_request *request
     const ts_effort *effort = ts_effort_of(request);
     ts_contents cached = ts_cold_contents(request);
     ts_request_machine(request, machine);
+    /* Far above the clock that the energies hold at, a run says little of the one that it will get.
+     */
+    double rated_hz = ts_arch_number(request->arch, TS_KEY_POWER_CLOCK);
+    if (!request->clock_hz && rated_hz && rated_hz < machine->clock_hz &&
+        ts_arch_number(request->arch, TS_KEY_POWER_LIMIT))
+        ts_machine_init(machine, request->arch, rated_hz);
     const ts_effort *first =
         effort == &ts_usual_effort && request->warm ? &ts_warming_effort : effort;
     TS_TRY(ts_time_launches(&result->arena, request, machine, first, &cached, pass, error));

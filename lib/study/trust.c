@@ -77,8 +77,9 @@ static ts_verdict judge_method(const json_t *table, const tilesim_result *result
         return TS_OVERLAPS;
     if (result->request.ignored != TS_IGNORE_NONE)
         return TS_EDGES_IGNORED;
-    return locked_mhz && !holds_number(ts_json_at(table, "clock_mhz"), locked_mhz) ? TS_OTHER_CLOCK
-                                                                                   : TS_VALIDATED;
+    const json_t *clocks = ts_json_at(table, "clock_mhz");
+    return (locked_mhz || clocks) && !holds_number(clocks, locked_mhz) ? TS_OTHER_CLOCK
+                                                                       : TS_VALIDATED;
 }
 
 tilesim_status ts_judge(const ts_scores *scores, const tilesim_result *result, ts_trust *trust,
@@ -150,7 +151,8 @@ static void print_trust(ts_text *text, ts_trust trust) {
                   ALIGNED_BYTES, table);
         break;
     case TS_OTHER_CLOCK:
-        ts_printf(text, "%s was not measured with the clock locked there", table);
+        ts_printf(text, "%s was not measured with the clock %s", table,
+                  ts_json_at(trust.table, "clock_mhz") ? "as it is here" : "locked there");
         break;
     case TS_OVERLAPS:
         ts_puts(text, "no measured table has kernels side by side");

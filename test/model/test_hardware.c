@@ -31,6 +31,12 @@ START_TEST(occupancy) {
                    "a CTA needs");
 }
 
+START_TEST(a_lone_producer_gives_up_its_registers) {
+    const char *graph = "digraph { warps=\"math[2] = 4; copier = 1\"; thread_registers=224; a "
+                        "[op=load, by=copier, via=tma, tile=64]; b [op=vector, by=math, tile=64] }";
+    ck_assert_double_eq(figure("h100", graph, "", "ctas_per_sm"), 1);
+}
+
 START_TEST(fragments_of_mma_sync_take_registers) {
     ck_assert_double_eq(figure("a100", "gemm_multistage", "K=64 BK=32 STAGES=3", "ctas_per_sm"), 2);
 }
@@ -61,6 +67,9 @@ START_TEST(power_binds) {
     ck_assert_double_eq_tol(figure("h100", "gemm", "sm.clock=3000MHz", "time_us") /
                                 figure("h100", "gemm", "", "time_us"),
                             1, 0.05);
+    ck_assert_double_lt(
+        figure("h100", "gemm", text_of("--launch=once sm.clock=%dGHz", _i ? 10 : 3), "power_w"),
+        1.31 * 700);
     const tilesim_report *burst = run("b200", "gemm", "");
     ck_assert_double_lt(number(burst, "power_w"), 1350);
     ASSERT_HAS(written(burst, TILESIM_FORMAT_TEXT), "for a burst only");
@@ -111,7 +120,8 @@ TESTS("hardware") {
     tcase_add_test(tests, fragments_of_mma_sync_take_registers);
     tcase_add_loop_test(tests, clusters_use_the_listed_gpcs, 0, 2);
     tcase_add_test(tests, sizes_and_rates);
-    tcase_add_test(tests, power_binds);
+    tcase_add_loop_test(tests, power_binds, 0, 2);
+    tcase_add_test(tests, a_lone_producer_gives_up_its_registers);
     tcase_add_test(tests, no_kernel_is_shorter_than_the_floor);
     tcase_add_test(tests, taking_turns_gains_a_tenth);
     tcase_add_test(tests, an_operand_near_the_size_of_l2_does_not_thrash);

@@ -60,13 +60,18 @@ START_TEST(each_trip_pays_its_barrier) {
 
 /* One slice of L2 reads and writes the line for each of them, at 64 bytes a cycle. */
 START_TEST(atomics_on_one_address_take_turns) {
-    const char *graph =
-        "digraph { params=\"W = 0\"; grid=\"i < 132\"; global=\"A: f32[W * 270304 + 32]\";"
-        "subgraph { for=\"k < 64\"; a [op=store, atomic=true, writes=\"A[W * (i * 64 + k) * 32]\", "
-        "tile=32] } }";
+    const char *graph = "digraph { params=\"W = 0; L = 8448\"; grid=\"i < 132\"; global=\"A: f32[W "
+                        "* 270304 + 32]\";"
+                        "subgraph { for=\"k < 64\"; a [op=store, atomic=true, writes=\"A[W * (i * "
+                        "64 + k) % L * 32]\", "
+                        "tile=32] } }";
     double together = cycles_of("h100", graph, "");
     ck_assert_double_eq_tol(together / (132 * 64 * 2 * 128 / 64.0), 1, 0.1);
-    ck_assert_double_lt(cycles_of("h100", graph, "W=1"), together / 1.5);
+    ck_assert_double_lt(cycles_of("h100", graph, "W=1"), together / 5);
+    ck_assert_double_eq_tol(cycles_of("h100", graph, "W=1 L=2") / together, 0.5, 0.06);
+    ck_assert_double_eq_tol(cycles_of("h100", graph, "W=1 L=64") /
+                                cycles_of("h100", graph, "W=1 L=64 --exact"),
+                            1, 0.1);
 }
 
 /* Each spilled byte goes out and comes back in every trip, and costs more once L1 is too small. */
@@ -79,6 +84,30 @@ START_TEST(spills_cost_each_trip) {
     ck_assert_double_eq_tol(cycles_of(ROUND, graph, "R=319 T=16 " L1), 2 * in_l1, 2);
     ck_assert_double_lt(cycles_of(ROUND, graph, L1), in_l1 / 10);
     ck_assert_double_gt(cycles_of(ROUND, graph, "R=319 l1.size=16KiB"), 1.5 * in_l1);
+    ASSERT_HAS(tilesim_report_text(run(ROUND, graph, "R=319"), "warnings/0"),
+               "spills 64 registers");
+}
+
+START_TEST(l1_hits_are_no_hits_in_l2) {
+    const char *graph =
+        "digraph { grid=\"i < 132\"; global=\"A: f32[132, 4096]\"; subgraph { for=\"r < 64\"; "
+        "subgraph { for=\"k < 4\"; a [op=load, reads=\"A[i, k * 1024]\", tile=1024] } } }";
+    const tilesim_report *exact = run("h100", graph, "--exact");
+    ck_assert_double_eq(number(exact, "l1_hit_bytes"), 132 * 63 * 16384);
+    ck_assert_double_eq(number(exact, "l2_hit_rate"), 0);
+    ck_assert_double_eq(number(exact, "tensors/0/l2_hit_rate"), 0);
+    ck_assert_double_eq_tol(cycles_of("h100", graph, "") / number(exact, "cycles"), 1, 0.08);
+}
+
+/* 8 KiB take the banks for 128 cycles, and the product stands still for half of them. */
+START_TEST(wgmma_stalls_under_cp_async) {
+    const char *graph =
+        "shared=\"b: bf16[64, 64] * 8\"; subgraph { for=\"k < 64\"; l [op=load, by=p, "
+        "via=cp_async, writes=b]; m [op=mma, by=c, reads=\"b; b\", tile=\"256x64x64\"] }";
+    ck_assert_double_eq_tol(
+        round_cycles(graph, "shared.bandwidth=512B/cycle cp_async.fill_cost=8 cp_async.stall=0.5") -
+            round_cycles(graph, "shared.bandwidth=512B/cycle cp_async.fill_cost=8"),
+        64 * 64, 2);
 }
 
 /* Without a share for each SM, the first two to come free would take two CTAs each. */
@@ -94,5 +123,7 @@ TESTS("mechanisms") {
     tcase_add_test(tests, each_trip_pays_its_barrier);
     tcase_add_test(tests, atomics_on_one_address_take_turns);
     tcase_add_test(tests, spills_cost_each_trip);
+    tcase_add_test(tests, l1_hits_are_no_hits_in_l2);
+    tcase_add_test(tests, wgmma_stalls_under_cp_async);
     tcase_add_test(tests, a_last_wave_is_spread_over_the_sms);
 }

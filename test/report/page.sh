@@ -11,7 +11,7 @@ shows() { # shows PATTERN ARGUMENT...
     grep -qE -- "$1" "$scratch/dom" || { echo "the page of '${*:2}' lacks $1" >&2; exit 1; }
 }
 echo 'digraph "<b>x</b>" { "<img src=y>" [op=mma, tile="64x64x64"] }' >"$scratch/names.dot"
-shows 'Unvalidated: .*<canvas.*Roofline.*Critical path.*What if' --arch h100 attention_causal -D L=1024 --explain
+shows 'Unvalidated: .*<canvas.*Roofline.*Critical path.*Steady-state order.*qk.j.1.; pv.j.;.*What if' --arch h100 attention_causal -D L=1024 --explain
 shows '&lt;b&gt;x&lt;/b&gt;.*&lt;img src=y&gt;' --arch h100 "$scratch/names.dot"
 shows 'Validated: on cycles_gemm_h100' --arch h100 gemm_two_stage
 shows 'burst only.*class="figures"' --arch h100 one_tile --clock 1000 --set power.limit=1W

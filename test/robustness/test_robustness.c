@@ -4,7 +4,7 @@
 
 #include <glob.h>
 
-enum { STUDIES = 11 };
+enum { STUDIES = 12 };
 
 static tilesim_status run_with_reports(const tilesim_graph *graph, const tilesim_arch *arch,
                                        const tilesim_options *options, tilesim_report **report,
@@ -64,7 +64,8 @@ START_TEST(each_allocation_may_fail) {
         {"one_tile", "--passes=1"},
         {"one_tile", ""},
         {"one_tile", "--side=2 --check=L%2,L/2"},
-        {"gemm_hopper", "M=64 N=64 K=64 --unroll"}};
+        {"gemm_hopper", "M=64 N=64 K=64 --unroll"},
+        {"test/data/notation.dot", ""}};
     const tilesim_options *options = options_of(text_of("%s --jobs=1", settings[_i][1]));
     long count = 0;
     for (bool failed = true; failed;) {

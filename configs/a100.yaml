@@ -44,8 +44,14 @@ dram:
   loaded_latency: 90 ns      # fitted on units/stream
 nvlink:
   bandwidth: 300 GB/s        # NVIDIA
-  efficiency: 0.83           # assumed: as on the H100
-  latency: 820 ns            # assumed: as on the H100
+  efficiency: 0.73           # fitted on the collectives
+  port_share: 0.43           # fitted on the collectives
+  latency: 530 ns            # fitted on the collectives
+  fence: 4.9 us              # fitted on the collectives
+node:
+  gpus: 8                    # NVIDIA: an HGX board
+  bandwidth: 25 GB/s         # NVIDIA: one adapter of 200 Gb/s for each GPU
+  latency: 5 us              # NCCL: its tuning model's hop between nodes
 launch:
   start: 1 us                # fitted on units/launch
   cta_latency: 355 cycles    # fitted on units/stream

@@ -68,9 +68,16 @@ noc:
   multicast_latency: 100 cycles # FlashGPU-Sim: Hopper's
 nvlink:
   bandwidth: 900 GB/s        # NVIDIA
-  efficiency: 0.83           # assumed: as on the H100
-  latency: 800 ns            # developers' notes
+  efficiency: 0.74           # fitted on the collectives
+  load_efficiency: 0.6       # fitted on the collectives
+  port_share: 0.27           # fitted on the collectives
+  latency: 1 us              # fitted on the collectives
+  fence: 3 us                # fitted on the collectives
   reduces: true              # NVIDIA: NVLink SHARP
+node:
+  gpus: 8                    # NVIDIA: an HGX board
+  bandwidth: 50 GB/s         # NVIDIA: one adapter of 400 Gb/s for each GPU
+  latency: 5 us              # NCCL: its tuning model's hop between nodes
 launch:
   start: 1 us                # assumed: as on the H100
   cta_latency: 433 cycles    # assumed: as on the H100

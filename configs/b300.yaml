@@ -14,5 +14,7 @@ vector:
   fp64_per_cycle: 2          # NVIDIA: 1.2 TFLOP/s
 dram:
   size: 275040 MiB           # developers' notes: as nvidia-smi gives it
+node:
+  bandwidth: 100 GB/s        # NVIDIA: one adapter of 800 Gb/s for each GPU
 power:
   limit: 1100 W              # developers' notes: as nvidia-smi gives it

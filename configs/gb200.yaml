@@ -8,5 +8,7 @@ sm:
 dram:
   size: 189471 MiB           # developers' notes: as nvidia-smi gives it
   bandwidth: 8 TB/s          # NVIDIA
+node:
+  gpus: 72                   # NVIDIA: the rack is one NVLink domain
 power:
   limit: 1200 W              # NVIDIA

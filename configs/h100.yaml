@@ -65,9 +65,16 @@ noc:
   multicast_latency: 100 cycles # FlashGPU-Sim
 nvlink:
   bandwidth: 450 GB/s        # NVIDIA
-  efficiency: 0.83           # NCCL: a peer copy reaches 371 to 377 GB/s
-  latency: 820 ns            # developers' notes
+  efficiency: 0.76           # fitted on the collectives
+  load_efficiency: 0.68      # fitted on the collectives
+  port_share: 0.3            # fitted on the collectives
+  latency: 420 ns            # fitted on the collectives
+  fence: 2.25 us             # fitted on the collectives
   reduces: true              # NVIDIA: NVLink SHARP
+node:
+  gpus: 8                    # NVIDIA: an HGX board
+  bandwidth: 50 GB/s         # NVIDIA: one adapter of 400 Gb/s for each GPU
+  latency: 5 us              # NCCL: its tuning model's hop between nodes
 launch:
   start: 1 us                # fitted on units/launch
   cta_latency: 433 cycles    # fitted on units/stream

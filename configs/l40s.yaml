@@ -50,6 +50,11 @@ nvlink:                      # There is none: these keys describe PCIe 4.0 x16.
   bandwidth: 32 GB/s         # NVIDIA
   efficiency: 0.7            # assumed: packet headers, and the way through the host
   latency: 1.5 us            # assumed
+  fence: 3 us                # assumed: one round trip
+node:
+  gpus: 8                    # assumed: a full server
+  bandwidth: 12.5 GB/s       # assumed: one adapter of 200 Gb/s for two GPUs
+  latency: 5 us              # assumed: as on the H100
 launch:
   start: 1 us                # assumed: as on the A100
   cta_latency: 355 cycles    # assumed: as on the A100

@@ -42,6 +42,8 @@ noc:
   multicast_latency: 100 cycles # assumed: as on the H100
 nvlink:                      # There is none: these keys describe PCIe 5.0 x16.
   bandwidth: 64 GB/s         # NVIDIA
+node:
+  bandwidth: 25 GB/s         # assumed: one adapter of 400 Gb/s for two GPUs
 launch:
   cta_latency: 433 cycles    # assumed: as on the B200
   overlap: true              # NVIDIA

@@ -13,7 +13,8 @@ typedef enum { ON_TENSOR_CORES, ON_VECTOR_PIPES, FLOP_UNITS } flop_unit;
 typedef struct {
     flop_count flops[FLOP_UNITS][TS_DTYPES];
     ts_outcome total;
-    double ctas, shared_bytes, tmem_bytes, noc_bytes, nvlink_bytes, compulsory_bytes[2];
+    double ctas, shared_bytes, tmem_bytes, noc_bytes, nvlink_bytes, network_bytes,
+        compulsory_bytes[2];
     bool depends_on_data;
 } tally;
 
@@ -68,8 +69,9 @@ static tilesim_status count_launch(ts_arena *arena, tally *sum, const ts_machine
             node->peer
                 ? executions * ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns)
                 : 0;
-        sum->nvlink_bytes +=
-            node->access && node->access->remote ? launch->times * counted.tallies[i].bytes : 0;
+        if (node->access && node->access->remote)
+            *(node->access->remote == TS_TO_NETWORK ? &sum->network_bytes : &sum->nvlink_bytes) +=
+                launch->times * counted.tallies[i].bytes;
     }
     sum->shared_bytes += launch->times * counted.busy_ticks[TS_UNIT_SHARED] * machine->sms /
                          machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
@@ -116,6 +118,7 @@ static void put_counts(ts_doc doc, const tally *sum) {
                   {"tmem_bytes", sum->tmem_bytes},
                   {"noc_bytes", sum->noc_bytes},
                   {"nvlink_bytes", sum->nvlink_bytes},
+                  {"network_bytes", sum->network_bytes},
                   {"node_executions", sum->total.executions},
                   {"ctas", sum->ctas}};
     for (int i = 0; i < TS_COUNT(totals); i++)

@@ -32,6 +32,7 @@ typedef enum {
     TS_USES_MEMORY,
     TS_USES_CLUSTER,
     TS_USES_NVLINK,
+    TS_USES_NETWORK,
     TS_USES_GAP,
     TS_USES_CAPACITY,
     TS_USES_QUERY, /* matters only to a graph that reads it */

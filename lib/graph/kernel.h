@@ -31,6 +31,10 @@ typedef struct {
 } ts_tensor;
 
 /* A load's or a store's tile of global memory. */
+/* Whose memory an access is to: the GPU's own, or another's over NVLink, over NVLink after a fence,
+ * or over the network. */
+typedef enum { TS_LOCAL, TS_TO_PEER, TS_FENCED, TS_TO_NETWORK } ts_remote;
+
 typedef struct {
     int tensor; /* -1: memory that nothing else touches */
     int rank;
@@ -39,7 +43,8 @@ typedef struct {
     const ts_code *valid[TS_MAX_RANK]; /* the extent, or less where the rest is masked */
     int split_dimension;
     int multicast_axis; /* -1 for none */
-    bool atomic, gather, remote;
+    bool atomic, gather;
+    ts_remote remote;
 } ts_access;
 
 typedef struct {

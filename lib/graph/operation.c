@@ -167,6 +167,25 @@ static tilesim_status bind_window(ts_kernel *kernel, ts_node *node, const ts_ref
     return TILESIM_OK;
 }
 
+/* `remote` is a flag, or a word for one of the other ways. */
+static tilesim_status bind_remote(ts_kernel *kernel, const ts_expr *expr, ts_remote *remote,
+                                  tilesim_error **error) {
+    static const char *const words[] = {"fenced", "network", NULL};
+    const ts_code *code = NULL;
+    if (expr)
+        TS_TRY(ts_compile_value(&kernel->scope.compiler, expr, &code, error));
+    if (code && code->type == TS_NAME) {
+        int word;
+        TS_TRY(ts_scope_word(&kernel->scope, expr, "remote", words, &word, error));
+        *remote = word ? TS_TO_NETWORK : TS_FENCED;
+        return TILESIM_OK;
+    }
+    bool is_remote = false;
+    TS_TRY(ts_scope_flag(&kernel->scope, expr, "remote", &is_remote, error));
+    *remote = is_remote ? TS_TO_PEER : TS_LOCAL;
+    return TILESIM_OK;
+}
+
 static tilesim_status bind_transfer(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
     const ts_node_syntax *syntax = node->syntax;
     const ts_node_extras *extras = syntax->extras;
@@ -201,7 +220,7 @@ static tilesim_status bind_transfer(ts_kernel *kernel, ts_node *node, tilesim_er
     TS_TRY(bind_window(kernel, node, global, tile, error));
     TS_TRY(ts_scope_flag(&kernel->scope, extras->atomic, "atomic", &access->atomic, error));
     TS_TRY(ts_scope_flag(&kernel->scope, extras->gather, "gather", &access->gather, error));
-    TS_TRY(ts_scope_flag(&kernel->scope, extras->remote, "remote", &access->remote, error));
+    TS_TRY(bind_remote(kernel, extras->remote, &access->remote, error));
     if (global && loads && node->via == TS_DIRECT)
         kernel->tensors[global->tensor].plain_loads++;
     access->multicast_axis = -1;
@@ -216,6 +235,9 @@ static tilesim_status bind_transfer(ts_kernel *kernel, ts_node *node, tilesim_er
             join_buffers(kernel, near, 1u << access->multicast_axis);
     }
     uses(kernel, TS_USES_MEMORY);
+    if (access->remote == TS_TO_NETWORK)
+        return need(kernel, node, TS_KEY_NODE_BANDWIDTH, "a network between nodes",
+                    "set that key, or stay within node.gpus", error);
     return access->remote ? need(kernel, node, TS_KEY_NVLINK_BANDWIDTH, "NVLink",
                                  "use a GPU that has it", error)
                           : TILESIM_OK;

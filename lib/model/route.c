@@ -234,6 +234,33 @@ static double l2_passes(const ts_machine *machine, const ts_kernel *kernel, cons
     return 2 * fmax(SLICE_BYTES / run, 1) * fmax(slices / ceil(target_bytes / TS_LINE_BYTES), 1);
 }
 
+/* The way on to another GPU. A load's request goes there before its data comes back. */
+static void add_link(const ts_machine *machine, const ts_node *node, ts_route *route,
+                     ts_cost *cost) {
+    const double *value = machine->value, *per_byte = machine->ticks_per_byte;
+    int crossings = route->loads ? 2 : 1;
+    if (node->access->remote == TS_TO_NETWORK) {
+        add_leg(route, TS_UNIT_NETWORK, 1, per_byte[TS_KEY_NODE_BANDWIDTH]);
+        cost->latency_ticks += crossings * machine->ticks[TS_KEY_NODE_LATENCY];
+        return;
+    }
+    double efficiency = route->loads && value[TS_KEY_NVLINK_LOAD_EFFICIENCY]
+                            ? value[TS_KEY_NVLINK_LOAD_EFFICIENCY]
+                            : value[TS_KEY_NVLINK_EFFICIENCY];
+    add_leg(route, TS_UNIT_NVLINK, 1, per_byte[TS_KEY_NVLINK_BANDWIDTH] / fmax(efficiency, 0.01));
+    cost->latency_ticks += crossings * machine->ticks[TS_KEY_NVLINK_LATENCY];
+    if (node->access->remote == TS_FENCED)
+        cost->latency_ticks += machine->ticks[TS_KEY_NVLINK_FENCE];
+}
+
+static double port_ticks_per_byte(const ts_machine *machine, const ts_node *node) {
+    if (node->op == TS_LOAD)
+        return machine->ticks_per_byte[TS_KEY_PORT_BANDWIDTH];
+    bool to_peer = node->access->remote && node->access->remote != TS_TO_NETWORK;
+    double share = to_peer ? machine->value[TS_KEY_NVLINK_PORT_SHARE] : 0;
+    return machine->ticks_per_byte[TS_KEY_PORT_STORE_BANDWIDTH] / (share ? fmax(share, 0.01) : 1);
+}
+
 void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                          ts_route *route, ts_cost *cost) {
     const ts_access *access = node->access;
@@ -249,8 +276,7 @@ void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, con
                         .tail = tail_of(machine, kernel, node)};
     for (int axis = 0; axis < access->multicast_axis; axis++)
         route->receiver_stride *= kernel->axes[axis].cluster;
-    route->port_ticks_per_byte =
-        wire * per_byte[loads ? TS_KEY_PORT_BANDWIDTH : TS_KEY_PORT_STORE_BANDWIDTH];
+    route->port_ticks_per_byte = wire * port_ticks_per_byte(machine, node);
     add_leg(route, loads ? TS_UNIT_PORT : TS_UNIT_STORE_PORT, receivers,
             route->port_ticks_per_byte);
     add_leg(route, TS_UNIT_SHARED, receivers,
@@ -262,12 +288,8 @@ void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, con
         ts_dram_make(machine).read_ticks * run_cost(machine, run_bytes(kernel, node, false));
     cost->route = route;
     cost->latency_ticks = loads ? ticks[TS_KEY_L2_LATENCY] : 0;
-    if (access->remote) {
-        add_leg(route, TS_UNIT_NVLINK, 1,
-                per_byte[TS_KEY_NVLINK_BANDWIDTH] /
-                    fmax(machine->value[TS_KEY_NVLINK_EFFICIENCY], 0.01));
-        cost->latency_ticks += (loads ? 2 : 1) * ticks[TS_KEY_NVLINK_LATENCY];
-    }
+    if (access->remote)
+        add_link(machine, node, route, cost);
     if (node->via == TS_TMA)
         add_tma(machine, kernel, node, route, cost);
     else

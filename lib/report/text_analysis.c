@@ -18,7 +18,8 @@ void ts_print_count(ts_text *text, const json_t *report) {
                     "{compulsory_write_bytes:i} B written\n"
                     "  L2                {l2_read_bytes:i} B read, {l2_write_bytes:i} B written\n"
                     "  shared memory     {shared_bytes:i} B\n  tensor memory     {tmem_bytes:i} B\n"
-                    "  NoC, NVLink       {noc_bytes:i} B, {nvlink_bytes:i} B\n");
+                    "  NoC, NVLink       {noc_bytes:i} B, {nvlink_bytes:i} B\n"
+                    "  network           {network_bytes:i} B\n");
 }
 
 void ts_print_locality(ts_text *text, const json_t *report) {

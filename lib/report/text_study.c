@@ -111,7 +111,8 @@ void ts_print_llm(ts_text *text, const json_t *report) {
                                   {"generate", "generate", 'i'}, {"tp", "tp", 'i'},
                                   {"overrides", "", 's'}, {"ttft_ms", "TTFT ms", 'f'},
                                   {"tpot_ms", "TPOT ms", 'f'}, {"tokens_per_s", "tokens/s", 'f'},
-                                  {"energy_per_token_j", "J/token", 'f'}, {"reason", "", 's'}),
+                                  {"energy_per_token_j", "J/token", 'f'}, {"reason", "", 's'},
+                                  {"remark", "", 's'}),
                        SIZE_MAX);
         return;
     }
@@ -125,7 +126,9 @@ void ts_print_llm(ts_text *text, const json_t *report) {
         "  memory per GPU         {weight_bytes:B} of weights, {kv_bytes:B} of KV cache "
         "({kv_bytes_per_token:B} per token), "
         "in {capacity_bytes:B}: ");
-    ts_puts(text, ts_number_at(report, "fits") == 1 ? "fits\n\n" : "does not fit\n\n");
+    ts_puts(text, ts_number_at(report, "fits") == 1 ? "fits\n" : "does not fit\n");
+    ts_print_fields(text, report, "  note: {remark}\n");
+    ts_puts(text, "\n");
     ts_print_table(text, ts_json_at(report, "operations"),
                    TS_COLUMNS({"phase", "phase", 's'}, {"name", "operation", 's'},
                               {"count", "launches", 'i'}, {"time_ms", "ms", 'f'},

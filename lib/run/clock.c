@@ -9,7 +9,7 @@ enum { BENCHMARK_REPEATS = 10 };
 ts_power_demand ts_demand_of(const ts_machine *machine, const ts_outcome *total) {
     double on_chip = 0;
     for (int unit = 0; unit < TS_UNITS; unit++)
-        if (unit != TS_UNIT_DRAM && unit != TS_UNIT_NVLINK)
+        if (unit != TS_UNIT_DRAM && unit != TS_UNIT_NVLINK && unit != TS_UNIT_NETWORK)
             on_chip = fmax(on_chip, total->busy_ticks[unit]);
     double slack = fmax(total->busy_ticks[TS_UNIT_DRAM] - on_chip, 0);
     double ticks = fmax(total->ticks, 1);

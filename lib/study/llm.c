@@ -202,6 +202,12 @@ static tilesim_status serve(point *self, ts_doc doc, tilesim_error **error) {
     TS_TRY(put_memory(doc, self, error));
     TS_TRY(run_pass(self, false, self->sizes[PROMPT], 1, &prefill, error));
     TS_TRY(run_decode(self, &step, error));
+    double node_gpus = ts_arch_number(self->request.arch, TS_KEY_NODE_GPUS);
+    if (node_gpus && self->sizes[TP] > node_gpus)
+        ts_put_format(doc, "remark",
+                      "a node ends at %.0f GPUs, so collectives cross the network, which is "
+                      "unvalidated",
+                      node_gpus);
     /* The pass over the prompts gives the first token. */
     double tokens = fmax(self->sizes[GENERATE], 1),
            total_us = prefill.time_us + (tokens - 1) * step.time_us;

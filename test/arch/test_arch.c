@@ -92,6 +92,7 @@ static const char *const probes[][3] = {
     {"h100", "batched_fft", "batch=512"},
     {"h100", "allreduce", "bytes=4194304"},
     {"h100", "allreduce", "bytes=134217728"},
+    {"h100", "allreduce", "gpus=16 bytes=1048576"},
     {"h100", "attention_decode", "seq=1024 --launch=stream --cache=cold"},
     {"h100", "add", "elements=4096 --launch=single"},
     {"h100", "gemm_pingpong", "M=4096 N=2048 K=256 CM=4 STAGES=2"},

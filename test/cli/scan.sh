@@ -23,11 +23,12 @@ done
 ! stand_ins traces/*/*.dot | grep . || { echo "found a stand-in; put its effect in the model" >&2; exit 1; }
 
 # Each value names a source that docs/architecture.md lists, or the table that it was fitted on. Only power and the
-# cost of a timing method may be fitted on library calls.
+# cost of a timing method may be fitted on library calls, and NVLink, which no other table reaches, on the collectives.
 sources=$(sed -n '/^## Sources/,$ s/^| \([^|]*[^| ]\) *|.*/\1/p' docs/architecture.md | sed 's/, /\n/' | paste -sd'|')
 known='(units/[a-z_0-9]+|kernels/[a-z_0-9]+|triton_matmul|cycles_[a-z]+)'
 ! grep -nE '^ +[a-z_0-9]+: [^ #]' configs/*.yaml configs/*/*.yaml |
     grep -vE "# ($sources|assumed|(fitted on )?$known( and $known)?($|[,:])|[A-Z][A-Z0-9]{2,}|Blackwell's)" |
-    grep -vE ' (allowance|tensor_flop|instruction|l2_byte|replay): .*# fitted on gemm_' ||
+    grep -vE ' (allowance|tensor_flop|instruction|l2_byte|replay): .*# fitted on gemm_' |
+    grep -vxFf <(awk '/^[a-z]/ { links = /^nvlink:/ } links && /# fitted on the collectives$/ { print FILENAME ":" FNR ":" $0 }' configs/*.yaml) ||
     { echo "a value has no source" >&2; exit 1; }
 echo "scan: passed"

@@ -40,10 +40,11 @@ START_TEST(open_parameters_take_the_fastest) {
 
 /* Latency, which the search's first guess leaves out, decides between these. */
 START_TEST(a_run_takes_the_protocol_that_tune_does) {
-    const char *size = text_of("gpus=8 bytes=%d", 1024 << 4 * _i);
-    ck_assert_double_eq(
-        number(run("a100", "allreduce", size), "time_us"),
-        number(report_of(tilesim_tune, "a100", "allreduce", size), "ranking/0/time_us"));
+    const char *size = text_of("bytes=%d", 1024 << 4 * _i),
+               *graph = "digraph { params=\"bytes; protocol of ll|ll128|simple\"; "
+                        "a [op=launch, workload=allreduce_ring, with=\"bytes; protocol\"] }";
+    ck_assert_double_eq(number(run("a100", graph, size), "time_us"),
+                        number(report_of(tilesim_tune, "a100", graph, size), "ranking/0/time_us"));
 }
 
 START_TEST(porting_says_which_wins) {

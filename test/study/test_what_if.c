@@ -45,6 +45,8 @@ static const char *const bound_by[TS_UNITS][2] = {
     [TS_UNIT_L2] = {LOAD("tma"), "l2.bandwidth=32B/cycle"},
     [TS_UNIT_DRAM] = {LOAD("tma"), "dram.bandwidth=32GB/s"},
     [TS_UNIT_NVLINK] = {LOOP("op=store, tile=\"64x64\", via=tma, remote=true"), ""},
+    [TS_UNIT_NETWORK] = {LOOP("op=store, tile=\"64x64\", via=tma, remote=network"),
+                         "node.bandwidth=4GB/s"},
 };
 
 START_TEST(the_bottleneck_has_a_what_if) {

@@ -161,10 +161,10 @@ double number(const tilesim_report *report, const char *path) {
 static tilesim_status simulate(const tilesim_graph *graph, const tilesim_arch *arch,
                                const tilesim_options *options, tilesim_report **report,
                                tilesim_error **error) {
-    static const char *const units[] = {"issue", "tensor",     "fma",       "alu", "sfu",
-                                        "fp64",  "shared",     "tmem",      "tma", "cp_async",
-                                        "port",  "store_port", "in_flight", "noc", "fabric",
-                                        "l2",    "dram",       "nvlink"};
+    static const char *const units[] = {"issue", "tensor",     "fma",       "alu",    "sfu",
+                                        "fp64",  "shared",     "tmem",      "tma",    "cp_async",
+                                        "port",  "store_port", "in_flight", "noc",    "fabric",
+                                        "l2",    "dram",       "nvlink",    "network"};
     tilesim_result *result;
     tilesim_status status = tilesim_simulate(graph, arch, options, &result, error);
     if (status != TILESIM_OK)

@@ -128,7 +128,7 @@ START_TEST(tuning_judges_each_candidate) {
     assert_table(report, "", "triton_matmul_h100");
     assert_table(report, "ranking/3/", "triton_matmul_h100");
     assert_says(report, "Validated: on triton_matmul_h100");
-    report = report_of(tilesim_tune, "h100", "allreduce", "bytes=1048576");
+    report = report_of(tilesim_tune, "a100", "allreduce", "bytes=2097152");
     assert_table(report, "", NULL);
     assert_says(report, "has protocol only as");
 }

@@ -1,4 +1,4 @@
-# Ada's AD102, with ECC on. Nothing is fitted. The RTX 4090 has the same chip, and the H100 the same process.
+# Ada's AD102, with ECC on. Nothing is fitted. The RTX 4090 has the same chip.
 # docs/architecture.md spells out the sources that the comments abbreviate.
 format: 1
 base: parts/nvidia
@@ -64,8 +64,8 @@ power:
   limit: 350 W               # NVIDIA
   idle: 70 W                 # assumed: a fifth of the limit, as on the H100
   allowance: 0.07 J          # assumed: the H100's, scaled by the limit
-  tensor_flop: 0.9 pJ        # assumed: as on the H100
-  clock: 1980 MHz            # assumed: the H100's, where its energies hold
+  tensor_flop: 1.13 pJ       # assumed: the A100's, the measured GPU that uses mma.sync
+  clock: 2520 MHz            # NVIDIA: the boost clock
   dram_byte: 60 pJ           # assumed: 7.5 pJ per bit of GDDR6 and its controller
 cp_async:
   fill_cost: 2.1             # assumed: as on the A100

@@ -51,8 +51,8 @@ power:
   limit: 600 W               # NVIDIA
   idle: 100 W                # assumed: half the B200's, which has two such dies
   allowance: 0.24 J          # assumed: the B200's, scaled by the limit
-  tensor_flop: 0.8 pJ        # assumed: as on the B200, which has the same process
-  clock: 1965 MHz            # assumed: the B200's, where its energies hold
+  tensor_flop: 1 pJ          # assumed: the L40S's, less the ninth that the B200 saves on the H100
+  clock: 2430 MHz            # developers' notes: the boost clock
   dram_byte: 48 pJ           # assumed: a fifth less than GDDR6
 cp_async:
   fill_cost: 1.7             # assumed: as on the B200

@@ -104,7 +104,7 @@ def test_launches_on_two_streams_overlap():
     assert beside.to_dict()["overlaps"] and not serial.to_dict()["overlaps"]
     assert "unvalidated" in str(beside) and "start us" in str(beside)
     assert "unvalidated" not in str(serial) and "start us" not in str(serial)
-    assert '"gemm: producer"' in beside.to_html() and '"beside: all"' in beside.to_html()
+    assert '"gemm: producer"' in beside.to_html() and '"beside/ring: workers"' in beside.to_html()
 
 
 def test_a_built_graph_saves_and_runs_again(tmp_path):

@@ -45,6 +45,8 @@ static const struct flag {
     {"generate", NULL, "N", "tokens to generate (default 128)"},
     {"tp", NULL, "N", "GPUs of tensor parallelism (default 1)"},
     {"dtype", NULL, "DTYPE", "of the weights (default: the config's)"},
+    {"weights", NULL, "FORMAT",
+     "bf16, fp8, fp8_block, nvfp4, mxfp4 or int4 (default: the config's)"},
     {"kv-dtype", NULL, "DTYPE", "of the KV cache (default: the activations')"},
     {"order", NULL, "ORDER", "of the CTAs: sequential (default), or waves that interleave"},
     {"block", NULL, "N", "for a loop nest: elements per cache line (default 1)"},

@@ -18,7 +18,8 @@ const command llm_command = {
     "Predict the latency, throughput and memory of serving a model.\nMODEL is a Hugging Face "
     "config.json, its folder, or a name from `tilesim list`.\n"
     "Sizes and --set take lists and ranges, as in `tilesim sweep`.",
-    " arch set exact clock batch prompt generate tp dtype kv-dtype workload jobs json csv html "
+    " arch set exact clock batch prompt generate tp dtype weights kv-dtype workload jobs json csv "
+    "html "
     "output ",
     1,
     1,

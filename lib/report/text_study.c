@@ -101,7 +101,7 @@ void ts_print_calibrate(ts_text *text, const json_t *report) {
 void ts_print_llm(ts_text *text, const json_t *report) {
     ts_print_fields(
         text, report,
-        "{model} on {arch}: {parameters:i} parameters in {dtype}, KV cache in {kv_dtype}\n");
+        "{model} on {arch}: {parameters:i} parameters in {weights}, KV cache in {kv_dtype}\n");
     ts_print_fields(text, report, "{trust}\n");
     ts_print_each(text, ts_json_at(report, "derived"), "  derived: {}\n");
     ts_puts(text, "\n");

@@ -20,7 +20,8 @@ typedef struct {
     ts_request request;
     ts_memo memo;
     ts_scores scores;
-    ts_dtype dtype, activations, kv_dtype;
+    ts_dtype activations, kv_dtype;
+    double weight_bits;
     ts_sweep_space space;
     ts_doc points;
     json_t *window[TS_JOB_WINDOW];
@@ -150,7 +151,7 @@ static tilesim_status put_memory(ts_doc doc, const point *self, tilesim_error **
             "use a tp that divides the heads, and divides or is a multiple of the KV heads",
             tp, model->heads, model->kv_heads);
     ts_weight_count weights = ts_model_weights(model, tp);
-    double weight_bytes = ts_bytes_of(shared->dtype, weights.matrices) +
+    double weight_bytes = weights.matrices * shared->weight_bits / 8 +
                           ts_bytes_of(shared->activations, weights.others);
     double layer_bytes = ts_bytes_of(shared->kv_dtype, ts_model_cached_elements(model, tp));
     double kv_bytes = self->sizes[BATCH] * layer_bytes *
@@ -167,7 +168,7 @@ static tilesim_status put_memory(ts_doc doc, const point *self, tilesim_error **
         ts_put_format(doc, "reason",
                       "the model does not fit: each GPU needs %.1f GB (%.1f of weights, %.1f of KV "
                       "cache) and has %.1f GB; "
-                      "raise --tp, lower --batch, or use fp8",
+                      "raise --tp, lower --batch, or use narrower --weights",
                       (weight_bytes + kv_bytes) / 1e9, weight_bytes / 1e9, kv_bytes / 1e9,
                       capacity / 1e9);
     return TILESIM_OK;
@@ -266,29 +267,64 @@ static tilesim_status read_dtype(const char *what, const char *text, int otherwi
     return TILESIM_OK;
 }
 
-static tilesim_status choose_dtypes(server *self, ts_doc doc, tilesim_error **error) {
+/* --weights comes first, then --dtype, then the config. `*format` is NULL for weights without
+ * scales. */
+static tilesim_status choose_weights(const server *self, ts_dtype *dtype,
+                                     const ts_weight_format **format, tilesim_error **error) {
     const ts_model *model = &self->model;
-    const char *given = self->options->texts[TS_OPTION_DTYPE];
-    if (!given && model->dtype < 0)
+    const char *given = self->options->texts[TS_OPTION_DTYPE],
+               *weights = self->options->texts[TS_OPTION_WEIGHTS];
+    if (!given && !weights && (model->quantisation || (model->dtype < 0 && !model->format)))
         return TS_BAD(model->where,
-                      "the config's %s %s is not supported; say what the weights are with --dtype",
+                      "the config's %s %s is not supported; say what the weights are with "
+                      "--weights or --dtype",
                       model->quantisation ? "quantisation" : "dtype",
                       model->quantisation ? model->quantisation : "");
-    TS_TRY(read_dtype("dtype", given, model->dtype, &self->dtype, error));
-    self->activations = ts_dtype_bits(self->dtype) < 16 ? TS_BF16 : self->dtype;
+    *format = weights ? ts_weight_format_find(weights) : given ? NULL : model->format;
+    if (weights && !*format && !ts_equal(weights, "bf16"))
+        return TS_BAD(TS_NOWHERE, "weights is '%s'; use bf16, fp8, fp8_block, nvfp4, mxfp4 or int4",
+                      weights);
+    ts_dtype implied = *format ? (*format)->dtype : TS_BF16;
+    TS_TRY(
+        read_dtype("dtype", given, weights || *format ? (int)implied : model->dtype, dtype, error));
+    if (weights && *dtype != implied && !(*format && ts_dtype_bits(*dtype) == 16))
+        return TS_BAD(TS_NOWHERE, "dtype %s contradicts weights %s; give one of them", given,
+                      weights);
+    if (!*format)
+        *format = ts_weight_format_find(*dtype == TS_FP4 ? "nvfp4" : ts_dtype_names[*dtype]);
+    return TILESIM_OK;
+}
+
+static tilesim_status define_word(server *self, const char *name, const char *word,
+                                  tilesim_error **error) {
+    return ts_request_define(&self->arena, &self->request, name, word, TS_NOWHERE, error);
+}
+
+static tilesim_status choose_dtypes(server *self, ts_doc doc, tilesim_error **error) {
+    const ts_weight_format *format;
+    ts_dtype dtype;
+    TS_TRY(choose_weights(self, &dtype, &format, error));
+    const char *weights = format ? format->name : ts_dtype_names[dtype];
+    self->weight_bits = format ? format->bits : ts_dtype_bits(dtype);
+    self->activations = ts_dtype_bits(dtype) < 16 ? TS_BF16 : dtype;
     TS_TRY(read_dtype("kv-dtype", self->options->texts[TS_OPTION_KV_DTYPE], (int)self->activations,
                       &self->kv_dtype, error));
     if (ts_dtype_bits(self->activations) > 16)
-        return TS_BAD(model->where,
+        return TS_BAD(self->model.where,
                       "the weights are %s, and the attention kernels take 16 bits or fewer; give "
                       "--dtype bf16",
-                      ts_dtype_names[self->dtype]);
-    ts_put_text(doc, "dtype", ts_dtype_names[self->dtype]);
+                      weights);
+    ts_put_text(doc, "dtype", ts_dtype_names[dtype]);
+    ts_put_text(doc, "weights", weights);
     ts_put_text(doc, "kv_dtype", ts_dtype_names[self->kv_dtype]);
-    TS_TRY(ts_request_define(&self->arena, &self->request, "dtype", ts_dtype_names[self->dtype],
-                             TS_NOWHERE, error));
-    return ts_request_define(&self->arena, &self->request, "kv_dtype",
-                             ts_dtype_names[self->kv_dtype], TS_NOWHERE, error);
+    TS_TRY(define_word(self, "dtype", ts_dtype_names[dtype], error));
+    /* A graph given by --workload needs these two only if they say more than the dtype does. */
+    if (format && format->bits != ts_dtype_bits(dtype) &&
+        !(dtype == TS_FP4 && ts_equal(weights, "nvfp4")))
+        TS_TRY(define_word(self, "weights", weights, error));
+    if (self->model.wide_attention && self->weight_bits < 16)
+        TS_TRY(define_word(self, "attention_weights", ts_dtype_names[self->activations], error));
+    return define_word(self, "kv_dtype", ts_dtype_names[self->kv_dtype], error);
 }
 
 static tilesim_status run_server(server *self, const char *name, const tilesim_arch *arch,

@@ -10,6 +10,19 @@ static const char *const families[] = {"llama",       "mistral",   "qwen2",     
                                        "mixtral",     "qwen2_moe", "qwen3_moe", "deepseek_v2",
                                        "deepseek_v3", "gpt_oss",   NULL};
 
+static const ts_weight_format formats[] = {{"fp8", TS_FP8, 8},
+                                           {"fp8_block", TS_FP8, 8 + 32.0 / (128 * 128)},
+                                           {"nvfp4", TS_FP4, 4 + 8.0 / 16},
+                                           {"mxfp4", TS_FP4, 4 + 8.0 / 32},
+                                           {"int4", TS_BF16, 4 + 16.0 / 128}};
+
+const ts_weight_format *ts_weight_format_find(const char *name) {
+    for (int i = 0; i < TS_COUNT(formats); i++)
+        if (ts_equal(formats[i].name, name))
+            return &formats[i];
+    return NULL;
+}
+
 typedef struct {
     ts_source source;
     const json_t *outer, *text; /* the same, unless the language model is nested */
@@ -170,6 +183,38 @@ static tilesim_status read_experts(const reader *in, tilesim_error **error) {
                      error);
 }
 
+/* The format that one of the usual quantisers describes, or "". */
+static const char *format_named_by(const json_t *quantisation) {
+    const char *method = ts_text_at(quantisation, "quant_method"),
+               *algorithm = ts_text_at(quantisation, "quant_algo");
+    const json_t *group = ts_json_at(quantisation, "config_groups/group_0/weights");
+    double bits = ts_number_at(group, "num_bits");
+    bool is_float = ts_equal(ts_text_at(group, "type"), "float");
+    if (strstr(method, "fp8") || ts_equal_nocase(algorithm, "fp8") || (is_float && bits == 8))
+        return json_array_size(json_object_get(quantisation, "weight_block_size")) ||
+                       json_array_size(json_object_get(group, "block_structure"))
+                   ? "fp8_block"
+                   : "fp8";
+    if (ts_equal(method, "mxfp4") ||
+        (is_float && bits == 4 && ts_number_at(group, "group_size") == 32))
+        return "mxfp4";
+    if (ts_equal_nocase(algorithm, "nvfp4") || (is_float && bits == 4))
+        return "nvfp4";
+    if (ts_equal(method, "awq") || ts_equal(method, "gptq"))
+        bits = ts_number_at(quantisation, "bits");
+    return bits == 4 ? "int4" : "";
+}
+
+/* Whether a pattern such as "re:.*self_attn.*" names the whole module, and not one of its parts. */
+static bool lists_attention(const json_t *patterns) {
+    for (size_t i = 0; i < json_array_size(patterns); i++) {
+        const char *found = strstr(ts_text_at(json_array_get(patterns, i), ""), "self_attn");
+        if (found && !strpbrk(found + strlen("self_attn"), "_abcdefghijklmnopqrstuvwxyz"))
+            return true;
+    }
+    return false;
+}
+
 static tilesim_status read_dtype(ts_arena *arena, const reader *in, tilesim_error **error) {
     ts_model *model = in->model;
     const json_t *stated = value_anywhere(in, "dtype") ? value_anywhere(in, "dtype")
@@ -181,17 +226,18 @@ static tilesim_status read_dtype(ts_arena *arena, const reader *in, tilesim_erro
     if (!stated)
         ts_put_text(in->derived, NULL, "dtype = bf16, since the config states none");
     const json_t *quantisation = value_anywhere(in, "quantization_config");
-    const char *method = ts_text_at(quantisation, "quant_method");
-    const json_t *weights = ts_json_at(quantisation, "config_groups/group_0/weights");
-    if (strstr(method, "fp8") || ts_equal_nocase(ts_text_at(quantisation, "quant_algo"), "fp8") ||
-        (ts_number_at(weights, "num_bits") == 8 &&
-         ts_equal(ts_text_at(weights, "type"), "float"))) {
-        model->dtype = TS_FP8;
-        ts_put_text(in->derived, NULL, "the layers' weights are fp8, from quantization_config");
-    } else if (quantisation) {
-        model->dtype = -1;
-        TS_NEED(model->quantisation = ts_strdup(arena, method));
-    }
+    model->format = ts_weight_format_find(format_named_by(quantisation));
+    if (model->format)
+        ts_put_format(in->derived, NULL, "the layers' weights are %s, from quantization_config",
+                      model->format->name);
+    else if (quantisation)
+        TS_NEED(model->quantisation = ts_strdup(arena, ts_text_at(quantisation, "quant_method")));
+    model->wide_attention =
+        lists_attention(json_object_get(quantisation, "ignore")) ||
+        lists_attention(json_object_get(quantisation, "modules_to_not_convert")) ||
+        (quantisation && ts_equal(in->family, "gpt_oss"));
+    if (model->wide_attention)
+        ts_put_text(in->derived, NULL, "the attention's projections are not quantised");
     model->where = where_of(in, quantisation ? "quantization_config" : "torch_dtype");
     return TILESIM_OK;
 }
@@ -264,8 +310,9 @@ ts_weight_count ts_model_weights(const ts_model *m, double tp) {
         (m->layers - m->expert_layers) * ceil(m->inter / tp) +
         m->expert_layers * (m->experts * ceil(m->expert_inter / tp) + ceil(m->shared_inter / tp));
     double norms = m->layers * (2 * m->hidden + m->q_latent + m->latent) + m->hidden;
-    return (ts_weight_count){m->layers * attention + 3 * m->hidden * widths,
-                             (m->tied ? 1 : 2) * ceil(m->vocabulary / tp) * m->hidden + norms +
+    return (ts_weight_count){!m->wide_attention * m->layers * attention + 3 * m->hidden * widths,
+                             m->wide_attention * m->layers * attention +
+                                 (m->tied ? 1 : 2) * ceil(m->vocabulary / tp) * m->hidden + norms +
                                  m->expert_layers * m->experts * m->hidden};
 }
 

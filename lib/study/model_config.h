@@ -22,13 +22,25 @@ extern const ts_file_kind ts_model_files;
     X(latent)                                                                                      \
     X(q_latent) X(rope) X(inter) X(expert_layers) X(experts) X(topk) X(expert_inter) X(shared_inter)
 
+/* How quantised weights are stored. The names are those of `weights` in traces/layer/linear.dot. */
+typedef struct {
+    const char *name;
+    ts_dtype dtype; /* of the tensor cores that the format is made for */
+    double bits;    /* of one weight, with its share of the scales */
+} ts_weight_format;
+
+/* NULL if there is none of that name. */
+const ts_weight_format *ts_weight_format_find(const char *name);
+
 typedef struct {
 #define DECLARE(name) double name;
     TS_MODEL_SIZES(DECLARE)
 #undef DECLARE
     bool tied;
-    int dtype;                /* of the weights; -1 if the config does not settle it */
-    const char *quantisation; /* a method that is not modelled, or NULL */
+    bool wide_attention;            /* quantisation leaves out the attention's projections */
+    int dtype;                      /* of what is not quantised; -1 if it is unknown */
+    const ts_weight_format *format; /* NULL if the weights are in `dtype` */
+    const char *quantisation;       /* a method that is not modelled, or NULL */
     ts_where where;
 } ts_model;
 

@@ -154,3 +154,11 @@ def test_other_threads_run_during_a_simulation_and_an_interrupt_ends_it():
 def test_the_package_needs_no_compiler():
     code = "import sys, tilesim; assert not {'triton', 'tilelang', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_llm_takes_the_format_of_the_weights():
+    report = tilesim.llm("llama-3-8b", "h100", prompt=16, generate=1, weights="int4")
+    words = ("--arch=h100", "--prompt=16", "--generate=1", "--weights=int4")
+    assert report == program_report("llm", "llama-3-8b", *words)
+    with pytest.raises(tilesim.InputError, match="nvfp4"):
+        tilesim.llm("llama-3-8b", "h100", weights="int3")

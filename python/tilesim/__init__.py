@@ -6,7 +6,7 @@ from ._autotune import tilelang_configs, triton_perf_model
 from ._errors import CompileError, DoesNotFit, Error, InputError, NeedsHint, Unsupported
 from ._frontends import from_tilelang, from_triton
 from ._graph import Builder, Graph
-from ._runs import Result, count, simulate, sweep, tune, validate
+from ._runs import Result, count, llm, simulate, sweep, tune, validate
 from ._tensors import Descriptor, Tensor
 
 __version__: str = _library.decode(_library.c.tilesim_version())
@@ -26,6 +26,7 @@ __all__ = [
     "count",
     "from_tilelang",
     "from_triton",
+    "llm",
     "simulate",
     "sweep",
     "tilelang_configs",

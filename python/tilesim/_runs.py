@@ -165,3 +165,15 @@ def validate(
     gpu = None if arch is None else as_arch(arch)._handle
     settings = Options(params, overrides, options)
     return _document(settings.run(lambda: Handle("report", "validate", names, gpu, settings)))
+
+
+def llm(
+    model: PathLike, arch: ArchLike, overrides: Settings | None = None, **options: Setting
+) -> dict[str, Any]:
+    """What `llm --json` prints, for a config.json, its folder or a shipped model's name.
+
+    The keywords are its options, such as batch=8, prompt=2048, tp=4 and weights="nvfp4".
+    """
+    gpu = as_arch(arch)._handle
+    settings = Options(None, overrides, options)
+    return _document(settings.run(lambda: Handle("report", "llm", encode(model), gpu, settings)))

@@ -60,8 +60,8 @@ launch:
 power:
   limit: 400 W               # NVIDIA
   idle: 85 W                 # assumed
-  allowance: 0.06 J          # fitted on gemm_bf16 and triton_matmul
-  tensor_flop: 1.13 pJ       # fitted on gemm_bf16 and triton_matmul
+  allowance: 0.03 J          # fitted on gemm_bf16, prefill and triton_matmul
+  tensor_flop: 0.86 pJ       # fitted on gemm_bf16, prefill and triton_matmul
   clock: 1410 MHz            # NVIDIA: the boost clock
 cp_async:
   fill_cost: 2.1             # fitted on triton_matmul

@@ -44,13 +44,13 @@ port:
   store_bandwidth: 64 B/cycle # assumed: as on the H100
   in_flight: 97 KiB          # fitted on kernels/mainloop and units/tma
 fabric:
-  bandwidth: 8550 B/cycle    # Chips and Cheese: 16.8 TB/s to all SMs
+  bandwidth: 16.8 TB/s       # Chips and Cheese: to all SMs
   request: 64 B              # assumed: a pair of sectors
 l1:
   size: 256 KiB              # NVIDIA
 l2:
   size: 126 MiB              # Chips and Cheese
-  bandwidth: 10700 B/cycle   # Chips and Cheese: 21 TB/s
+  bandwidth: 21 TB/s         # Chips and Cheese
   latency: 290 cycles        # Chips and Cheese: a near hit
   far_latency: 300 cycles    # microbench-blackwell: about 600 for a far hit
 dram:
@@ -87,8 +87,8 @@ launch:
 power:
   limit: 1000 W              # NVIDIA
   idle: 200 W                # assumed
-  allowance: 0.4 J           # fitted on gemm_bf16
-  tensor_flop: 0.8 pJ        # fitted on gemm_bf16
+  allowance: 0.5 J           # fitted on gemm_bf16 and prefill
+  tensor_flop: 0.9 pJ        # fitted on gemm_bf16 and prefill
   clock: 1965 MHz            # NVIDIA: the boost clock
 cp_async:
   fill_cost: 1.7             # assumed: as on the H100

@@ -84,8 +84,8 @@ launch:
 power:
   limit: 700 W               # NVIDIA
   idle: 140 W                # assumed
-  allowance: 0.14 J          # fitted on gemm_bf16 and triton_matmul
-  tensor_flop: 0.9 pJ        # fitted on gemm_bf16 and triton_matmul
+  allowance: 0.08 J          # fitted on gemm_bf16, prefill and triton_matmul
+  tensor_flop: 0.97 pJ       # fitted on gemm_bf16, prefill and triton_matmul
   clock: 1980 MHz            # NVIDIA: the boost clock
 cp_async:
   fill_cost: 1.7             # fitted on triton_matmul

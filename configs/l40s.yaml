@@ -63,8 +63,8 @@ launch:
 power:
   limit: 350 W               # NVIDIA
   idle: 70 W                 # assumed: a fifth of the limit, as on the H100
-  allowance: 0.07 J          # assumed: the H100's, scaled by the limit
-  tensor_flop: 1.13 pJ       # assumed: the A100's, the measured GPU that uses mma.sync
+  allowance: 0.04 J          # assumed: the H100's, scaled by the limit
+  tensor_flop: 0.86 pJ       # assumed: the A100's, the measured GPU that uses mma.sync
   clock: 2520 MHz            # NVIDIA: the boost clock
   dram_byte: 60 pJ           # assumed: 7.5 pJ per bit of GDDR6 and its controller
 cp_async:

@@ -50,8 +50,8 @@ launch:
 power:
   limit: 600 W               # NVIDIA
   idle: 100 W                # assumed: half the B200's, which has two such dies
-  allowance: 0.24 J          # assumed: the B200's, scaled by the limit
-  tensor_flop: 1 pJ          # assumed: the L40S's, less the ninth that the B200 saves on the H100
+  allowance: 0.3 J           # assumed: the B200's, scaled by the limit
+  tensor_flop: 0.8 pJ        # assumed: the L40S's, less the 7% that the B200 saves on the H100
   clock: 2430 MHz            # developers' notes: the boost clock
   dram_byte: 48 pJ           # assumed: a fifth less than GDDR6
 cp_async:

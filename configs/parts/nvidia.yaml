@@ -41,14 +41,14 @@ launch:
   cta_interval: 80 ns        # fitted on units/launch
   warp_interval: 2 cycles    # fitted on units/stream
   events: 500 ns             # fitted on triton_matmul
-  replay: 5 us               # fitted on gemm_bf16
+  replay: 5.4 us             # fitted on gemm_bf16, prefill and decode
 l2:
   partitions: 2          # NVIDIA
 power:
   voltage_slope: 0.8     # assumed: about 1.05 V at boost, and 0.8 V at 70% of it
-  instruction: 10 pJ         # fitted on gemm_bf16 and triton_matmul
+  instruction: 32 pJ         # fitted on gemm_bf16, prefill and triton_matmul
   shared_byte: 1.5 pJ    # assumed
-  l2_byte: 20 pJ             # fitted on gemm_bf16 and triton_matmul
+  l2_byte: 10 pJ             # fitted on gemm_bf16, prefill and triton_matmul
   dram_byte: 40 pJ       # assumed: 5 pJ per bit of HBM and its controller
   peak: 1.3                  # assumed: the supply holds a short peak to about this
 

@@ -9,7 +9,13 @@ from typing import Any
 
 DATA = Path("configs/scores.json")
 PAGE = Path("docs/accuracy.md")
-IN_MEAN = ("gemm", "prefill", "decode", "mla", "moe", "layer")
+# How the tables of each kind begin. The rest are of the formats of weights.
+KINDS = {
+    "kernels": ("kernels/", "triton_matmul_", "cycles_"),
+    "units": ("units/",),
+    "collectives": ("allreduce", "alltoall"),
+    "library": ("gemm_", "prefill_", "decode_", "mla_", "moe_h100", "layer_"),
+}
 Json = dict[str, Any]
 
 
@@ -27,9 +33,7 @@ class Score:
 
     @property
     def kind(self) -> str:
-        if self.path.startswith(("kernels/", "triton_matmul_", "cycles_")):
-            return "kernels"
-        return "units" if self.path.startswith("units/") else "library"
+        return next((kind for kind in KINDS if self.path.startswith(KINDS[kind])), "weights")
 
     @property
     def ranking(self) -> str:
@@ -103,11 +107,8 @@ def remarks(kind: str, scores: list[Score]) -> list[str]:
     """What is said under the table of one kind."""
     own = [score for score in scores if score.kind == kind]
     lines = [score.remark for score in own if score.remark]
-    if kind == "units" and own:
+    if kind != "kernels" and own:
         lines.append(f"The mean of these {len(own)} tables is {mean_mape(own):.2f}%.")
-    if kind == "library" and (own := [score for score in own if score.name.startswith(IN_MEAN)]):
-        families = ", ".join(f"`{family}`" for family in IN_MEAN)
-        lines.append(f"The mean of the {len(own)} tables of {families} is {mean_mape(own):.2f}%.")
     return lines
 
 

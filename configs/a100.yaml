@@ -42,6 +42,7 @@ dram:
   efficiency: 0.914          # fitted on units/l2 and units/stream
   latency: 175 ns            # fitted on units/latency
   loaded_latency: 90 ns      # fitted on units/stream
+  least_run: 152 B           # fitted on triton_matmul and kernels/moe_up
 nvlink:
   bandwidth: 300 GB/s        # NVIDIA
   efficiency: 0.73           # fitted on the collectives
@@ -54,6 +55,7 @@ node:
   latency: 5 us              # NCCL: its tuning model's hop between nodes
 launch:
   start: 1 us                # fitted on units/launch
+  replay: 6 us               # fitted on gemm_bf16, prefill and decode
   cta_latency: 355 cycles    # fitted on units/stream
   stream_gap: 1.4 us         # fitted on units/launch
   graph_gap: 100 ns          # assumed

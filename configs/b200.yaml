@@ -33,7 +33,7 @@ shared:
   size: 228 KiB              # NVIDIA
   fill_cost: 0.07            # fitted on kernels/mainloop
 tma:
-  fill_bandwidth: 128 B/cycle # assumed: one line per cycle
+  fill_bandwidth: 40 B/cycle # fitted on linear_fp8_block and linear_nvfp4
   bandwidth: 128 B/cycle     # assumed: one line per cycle
   latency: 40 cycles         # fitted on units/tma
   interval: 58 cycles        # fitted on kernels/mainloop
@@ -59,6 +59,7 @@ dram:
   efficiency: 0.95           # fitted on units/tma
   latency: 200 ns            # fitted on units/cp_async
   loaded_latency: 90 ns      # fitted on units/tma and units/cp_async
+  least_run: 144 B           # assumed: between the A100's and the H100's
 noc:
   max_cluster: 16            # NVIDIA
   topology: crossbar         # assumed
@@ -87,8 +88,8 @@ launch:
 power:
   limit: 1000 W              # NVIDIA
   idle: 200 W                # assumed
-  allowance: 0.5 J           # fitted on gemm_bf16 and prefill
-  tensor_flop: 0.9 pJ        # fitted on gemm_bf16 and prefill
+  allowance: 0.6 J           # fitted on gemm_bf16 and prefill
+  tensor_flop: 1.05 pJ       # fitted on gemm_bf16 and prefill
   clock: 1965 MHz            # NVIDIA: the boost clock
 cp_async:
   fill_cost: 1.7             # assumed: as on the H100

@@ -30,7 +30,7 @@ shared:
   fill_cost: 0.07            # assumed: as on the B200
 tma:
   bandwidth: 128 B/cycle     # assumed: one line per cycle
-  fill_bandwidth: 128 B/cycle # assumed: one line per cycle
+  fill_bandwidth: 24 B/cycle # fitted on gemm_fp8, linear_fp8_block and layer
   latency: 170 cycles        # Luo
   interval: 16 cycles        # FlashGPU-Sim: 4 to 33
   request: 128 B             # assumed: as on the B200
@@ -77,6 +77,7 @@ node:
   latency: 5 us              # NCCL: its tuning model's hop between nodes
 launch:
   start: 1 us                # fitted on units/launch
+  replay: 4.8 us             # fitted on gemm_bf16, prefill and decode
   cta_latency: 433 cycles    # fitted on units/stream
   stream_gap: 1.3 us         # fitted on units/launch
   graph_gap: 100 ns          # assumed
@@ -89,4 +90,4 @@ power:
   clock: 1980 MHz            # NVIDIA: the boost clock
 cp_async:
   fill_cost: 1.7             # fitted on triton_matmul
-  stall: 0.5                 # fitted on kernels/moe_up
+  stall: 0.48                # fitted on kernels/moe_up

@@ -15,7 +15,7 @@ shared:
   fill_cost: 0.07            # assumed: as on the B200
 tma:
   bandwidth: 128 B/cycle     # assumed: as on the B200
-  fill_bandwidth: 128 B/cycle # assumed: as on the B200
+  fill_bandwidth: 40 B/cycle # assumed: as on the B200
   latency: 40 cycles         # assumed: as on the B200
   interval: 58 cycles        # assumed: as on the B200
   request: 128 B             # assumed: as on the B200

@@ -35,7 +35,7 @@ dram:
   turnaround: 0.095          # fitted on units/stream
   tail: 0.17                 # fitted on units/stream and triton_matmul
   jitter: 135 ns             # fitted on units/stream and triton_matmul
-  least_run: 144 B           # fitted on triton_matmul and kernels/moe_up
+  least_run: 138 B           # fitted on triton_matmul and kernels/moe_up
   write_latency: 390 ns      # fitted on units/stream
 launch:
   cta_interval: 80 ns        # fitted on units/launch

@@ -203,7 +203,7 @@ tilesim_status ts_parse_arguments(ts_arena *arena, const ts_attribute *attribute
 }
 
 static tilesim_status parse_loop(tilesim_graph *graph, int index, tilesim_error **error) {
-    static const char *const known[] = {"for", "take", "let", "order", NULL};
+    static const char *const known[] = {"for", "take", "counter", "let", "order", NULL};
     ts_loop_syntax *loop = &graph->loops[index];
     TS_TRY(ts_attributes_check(&loop->attributes, known, "a loop", error));
     const ts_attribute *counted = ts_attributes_find(&loop->attributes, "for");
@@ -217,6 +217,11 @@ static tilesim_status parse_loop(tilesim_graph *graph, int index, tilesim_error 
             return TS_BAD(taken->where,
                           "a kernel has one shared counter; make one `take` loop a `for`");
     loop->take = taken;
+    const ts_attribute *counter = ts_attributes_find(&loop->attributes, "counter");
+    if (counter && !taken)
+        return TS_BAD(counter->where, "only a `take` loop has a counter; write `take` for `for`");
+    if (counter)
+        TS_TRY(ts_expr_parse(&graph->arena, counter->value, counter->where, &loop->counter, error));
     loop->variable = graph->symbol_count;
     ts_scanner in = ts_scanner_on(&graph->arena, taken ? taken : counted);
     in.spans_lines = true;

@@ -165,6 +165,7 @@ typedef struct {
     int parent, depth;
     int variable; /* its symbol */
     bool take;
+    const ts_expr *counter; /* whether a `take` loop has its shared one; NULL for yes */
     ts_order_entry *order;
     int order_count;
     const char *comment; /* that the DOT writer puts at its head, or NULL */

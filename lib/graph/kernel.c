@@ -84,6 +84,8 @@ static tilesim_status bind_loops(ts_kernel *kernel, tilesim_error **error) {
             continue;
         loop->slot = scope->values[syntax->variable]->slot;
         loop->bound = scope->bounds[syntax->variable];
+        if (syntax->counter)
+            TS_TRY(ts_scope_flag(scope, syntax->counter, "counter", &loop->take, error));
         if (loop->take && !ts_is_constant(loop->bound))
             return TS_BAD(syntax->where,
                           "the bound of a `take` loop is shared by all CTAs; use parameters only");

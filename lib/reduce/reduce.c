@@ -128,6 +128,14 @@ static void scale_back(const ts_traffic_problem *problem, const ts_cost *costs,
                          .l1_bytes = tally->l1_bytes - sampled.l1_bytes,
                          .missed_bytes = tally->missed_bytes - sampled.missed_bytes};
         ts_add_busy_ticks(problem->machine, &costs[i], &more, more_ticks);
+        if (node->op == TS_LOAD && node->via == TS_TMA) {
+            double whole_bytes =
+                more.executions *
+                ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns) / members /
+                ts_node_multicast(kernel, node);
+            more_ticks[TS_UNIT_TMA] +=
+                (whole_bytes - more.bytes) * problem->machine->ticks_per_byte[TS_KEY_TMA_FILL];
+        }
     }
     more_ticks[TS_UNIT_DRAM] += (written_back_bytes - outcome->dram_write_bytes) *
                                 ts_dram_make(problem->machine).write_ticks;

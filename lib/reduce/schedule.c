@@ -4,6 +4,7 @@
  * that are weighted to stand for the rest. */
 #include "reduce/schedule.h"
 
+#include "reduce/padding.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -19,6 +20,7 @@ typedef struct {
 
 typedef struct {
     ts_arena *arena;
+    const ts_machine *machine;
     ts_tasks *tasks;
     ts_schedule_size size;
     ts_timetable timetable; /* with no bookings if the tasks are even: each is 1 long */
@@ -87,6 +89,12 @@ static tilesim_status plan_even_slot(scheduler *state, int slot, tilesim_error *
     int64_t count = (int64_t)state->timetable.finish[slot];
     /* All slots skip alike, so that they stay in step. */
     ts_stretch stretch = stretch_of(state, tasks->count / tasks->wave);
+    /* The tasks that run may have more padding than those that they stand for, or less. */
+    double padding = stretch.skip ? ts_mean_length(state->machine, state->tasks, slot,
+                                                   stretch.first, stretch.end + stretch.skip) /
+                                        ts_mean_length(state->machine, state->tasks, slot,
+                                                       stretch.first, stretch.end)
+                                  : 1;
     TS_NEW(state->arena, state->stops, count - stretch.skip);
     for (int64_t step = 0; step < count - stretch.skip; step++) {
         bool weighs = step >= stretch.first && step < stretch.end;
@@ -96,7 +104,8 @@ static tilesim_status plan_even_slot(scheduler *state, int slot, tilesim_error *
             chosen.first_task = (int64_t)(state->now * (double)tasks->wave);
             chosen.end_task = (int64_t)((state->now + stretch.weight) * (double)tasks->wave);
         }
-        TS_TRY(add_stop(state, chosen, 1, weighs ? stretch.weight : 1, error));
+        TS_TRY(add_stop(state, chosen, weighs ? 1 / padding : 1,
+                        weighs ? stretch.weight * padding : 1, error));
     }
     return TILESIM_OK;
 }
@@ -260,8 +269,12 @@ static int rank_places(const scheduler *state, ranked_place *places) {
 tilesim_status ts_schedule_tasks(ts_arena *arena, const ts_machine *machine, const ts_cost *costs,
                                  ts_tasks *tasks, ts_schedule_size size, ts_script *script,
                                  ts_schedule *schedule, tilesim_error **error) {
-    scheduler state = {
-        .arena = arena, .tasks = tasks, .size = size, .script = script, .schedule = schedule};
+    scheduler state = {.arena = arena,
+                       .machine = machine,
+                       .tasks = tasks,
+                       .size = size,
+                       .script = script,
+                       .schedule = schedule};
     *schedule = (ts_schedule){0};
     if (tasks->are_even) {
         TS_NEW(arena, state.timetable.finish, tasks->wave);
@@ -288,7 +301,7 @@ tilesim_status ts_schedule_tasks(ts_arena *arena, const ts_machine *machine, con
             if (state.members[m].place == size.place)
                 state.place = size.place;
         double length = busy_length(&state, state.place, 0, INFINITY);
-        if (!i || fabs(length - peer_length) > ALIKE_SHARE * length) {
+        if (!i || tasks->unpadded_ticks || fabs(length - peer_length) > ALIKE_SHARE * length) {
             state.peer = state.place;
             peer_length = length;
         }

@@ -5,6 +5,7 @@
 
 #include "model/account.h"
 #include "model/dram.h"
+#include "reduce/padding.h"
 #include "reduce/schedule.h"
 #include <math.h>
 
@@ -126,7 +127,8 @@ static tilesim_status balance(ts_arena *arena, ts_panels *panels, const ts_traff
                                   : 1;
         for (int s = 0; s < schedule->count; s++) {
             ts_rates *own = &rates[(size_t)s * (size_t)nodes + (size_t)i];
-            own->crowding = crowding;
+            /* Padded tasks stand for others by their time, and not by their bytes. */
+            own->crowding = tasks->unpadded_ticks ? fmin(crowding, 1) : crowding;
             own->missed *= fmin(missed, MOST_CROWDING);
             own->written_back *= fmin(written_back, MOST_CROWDING);
         }
@@ -148,9 +150,10 @@ static tilesim_status add_rates(ts_arena *arena, ts_panels *panels, const ts_tra
     return balance(arena, panels, traffic, schedule, rates, error);
 }
 
-/* Whether a unit that all SMs share is busy enough for their queueing to matter. */
+/* Whether a unit that all SMs share is busy enough for their queueing to matter. Also gives the
+ * time that the busiest unit of all needs. */
 static bool is_contended(const ts_traffic_problem *problem, const ts_cost *costs,
-                         const ts_traffic *traffic) {
+                         const ts_traffic *traffic, double *busiest_ticks) {
     const ts_kernel *kernel = problem->kernel;
     const ts_machine *machine = problem->machine;
     double busy_ticks[TS_UNITS] = {0}, own = 0, shared = 0, share = CONTENDED_SHARE;
@@ -173,6 +176,7 @@ static bool is_contended(const ts_traffic_problem *problem, const ts_cost *costs
             own = fmax(own, busy_ticks[unit] / fmin((double)kernel->ctas, machine->sms));
         else
             shared = fmax(shared, busy_ticks[unit] * (unit == TS_UNIT_DRAM ? 1 : CONTENDED_SHARE));
+    *busiest_ticks = fmax(own, fmax(busy_ticks[TS_UNIT_DRAM], busy_ticks[TS_UNIT_FABRIC]));
     return shared > share * own;
 }
 
@@ -203,8 +207,10 @@ tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *proble
     double waves = ceil((double)tasks->count / (double)tasks->wave),
            turns = ceil((double)TS_MIN(tasks->wave, tasks->count) / tasks->places),
            wave_visits = ts_visits_of(kernel, problem->work) / (double)tasks->count * turns;
-    bool contended =
-        sm < 0 && effort->contended_executions && is_contended(problem, costs, traffic);
+    double busiest_ticks;
+    bool contended = is_contended(problem, costs, traffic, &busiest_ticks) && sm < 0 &&
+                     effort->contended_executions;
+    ts_find_padding(problem->machine, tasks, busiest_ticks);
     double executions = contended ? effort->contended_executions : effort->executions,
            places = floor(executions / (wave_visits * waves)); /* that it could run in full */
     /* CTAs that share an SM fall out of step by themselves, and those of a cluster do not. */
@@ -220,7 +226,8 @@ tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *proble
         .period = tasks->is_dealt ? period_of(kernel, tasks->loop, (int64_t)affordable) : 1,
         .classes = (int)places,
         .listed = effort->ctas,
-        .place = sm < 0 ? -1 : sm / kernel->cluster_ctas};
+        .place =
+            sm < 0 ? ts_most_padded_place(problem->machine, tasks) : sm / kernel->cluster_ctas};
     size.waves = TS_MAX(TS_MAX(effort->least_waves, 2 * size.period + 1), (int64_t)affordable);
     *script = (ts_script){.loop = tasks->loop};
     TS_NEW(arena, script->cuts, kernel->loop_count);

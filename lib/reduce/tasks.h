@@ -14,6 +14,8 @@ typedef struct {
     int places;    /* for a cluster, that they run on */
     bool is_dealt; /* task i goes to cluster i % wave, and not to the first that is free */
     bool are_even; /* all have the same trip counts */
+    double
+        unpadded_ticks; /* how long one takes, where only TMA's padding makes some longer; else 0 */
     int64_t *frame;
     ts_fault fault;
 } ts_tasks;

@@ -18,7 +18,7 @@ static bool keeps_its_cycles(const tilesim_result *result, double clock_hz) {
     for (int i = 0; i < result->pass.launch_count; i++) {
         const ts_outcome *outcome = &result->pass.launches[i].outcome;
         keeps &= outcome->busy_ticks[TS_UNIT_TENSOR] > 0.75 * outcome->ticks &&
-                 outcome->busy_ticks[TS_UNIT_DRAM] < TS_LIMITING_SHARE * outcome->ticks;
+                 outcome->busy_ticks[TS_UNIT_DRAM] < 0.45 * outcome->ticks;
     }
     return keeps;
 }

@@ -1,5 +1,7 @@
 #include "study/trust.h"
 
+#include <limits.h>
+
 /* TMA and the widest accesses need rows of a multiple of this, and every measured kernel had them.
  */
 enum { ALIGNED_BYTES = 16 };
@@ -35,17 +37,18 @@ static tilesim_status check_default(ts_arena *arena, const tilesim_result *resul
 
 /* A parameter that a table has no column for was measured only as the graph's own rule sets it. */
 static tilesim_status judge_params(ts_arena *arena, const tilesim_result *result, ts_trust *trust,
-                                   tilesim_error **error) {
+                                   int *outside, tilesim_error **error) {
     for (int i = 0; i < result->graph->param_count; i++) {
         const char *name = result->graph->symbols[i].name;
         const json_t *range = json_object_get(ts_json_at(trust->table, "ranges"), name);
         bool is_inside = !range || holds(range, result->pass.params[i]);
         if (!range && result->request.params[i])
             TS_TRY(check_default(arena, result, i, &is_inside, error));
-        if (!is_inside) {
+        if (!is_inside && !*outside)
             *trust = (ts_trust){range ? TS_OUT_OF_RANGE : TS_NEVER_SET, trust->table, name};
-            break;
-        }
+        /* Another format is further off than another size. */
+        if (!is_inside)
+            *outside += result->pass.params[i]->type == TS_NAME ? result->graph->param_count : 1;
     }
     return TILESIM_OK;
 }
@@ -88,17 +91,24 @@ tilesim_status ts_judge(const ts_scores *scores, const tilesim_result *result, t
     tilesim_status status = TILESIM_OK;
     /* The values must match too, since any file can take a shipped GPU's name. */
     uint64_t gpu = scores->count ? ts_mix_arch(0, &result->arch) : 0;
+    int nearest = INT_MAX;
     *trust = (ts_trust){.verdict = scores->has_workload ? TS_OTHER_GPU : TS_NO_TABLE};
     for (int i = 0; i < scores->count && status == TILESIM_OK && trust->verdict != TS_VALIDATED;
          i++) {
         const json_t *table = scores->items[i].table;
         if (scores->items[i].gpu != gpu)
             continue;
-        *trust = (ts_trust){.verdict = judge_method(table, result), .table = table};
-        if (trust->verdict == TS_VALIDATED)
-            status = judge_params(&arena, result, trust, error);
-        if (trust->verdict == TS_VALIDATED && status == TILESIM_OK)
-            status = judge_rows(&arena, result, trust, error);
+        ts_trust each = {.verdict = judge_method(table, result), .table = table};
+        int outside = 0;
+        if (each.verdict == TS_VALIDATED)
+            status = judge_params(&arena, result, &each, &outside, error);
+        if (each.verdict == TS_VALIDATED && status == TILESIM_OK)
+            status = judge_rows(&arena, result, &each, error);
+        /* The reason given is that of the nearest table. */
+        if (outside < nearest || each.verdict == TS_VALIDATED) {
+            nearest = outside;
+            *trust = each;
+        }
     }
     ts_arena_release(&arena);
     return status;

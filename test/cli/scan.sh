@@ -13,7 +13,7 @@ refuse "a time with a unit in the models" '[0-9] ?(ns|us|ms)\b|[0-9]e-(6|9)\b' l
 # buffer, and an edge that makes groups wait for each other. Those that a kernel's source really has are named here.
 stand_ins() {
     sed -E ':a; /\[op=[^"]*("[^"]*"[^"]*)*, *$/ { N; s/\n//; ba }' "$@" |
-        awk '/op=load/ && !/reads=|writes=/ && $1 !~ /^(look_up|pages|fence|load_sums|load_a|load_b|load)$/ ||
+        awk '/op=load/ && !/reads=|writes=/ && $1 !~ /^(fence|load_a|load_b|load)$/ ||
              /op=copy/ && !/reads=|writes=/ && $1 != "transpose" ||
              /join=all/ && $3 != "convert"'
 }
@@ -22,13 +22,13 @@ for known in 'descriptors [op=load, by=producer, tile=384]' 'again [op=copy, til
 done
 ! stand_ins traces/*/*.dot | grep . || { echo "found a stand-in; put its effect in the model" >&2; exit 1; }
 
-# Each value names a source that docs/architecture.md lists, or the table that it was fitted on. Only power and the
-# cost of a timing method may be fitted on library calls, and NVLink, which no other table reaches, on the collectives.
+# Each value names a source that docs/architecture.md lists, or the table that it was fitted on. Library calls may
+# set only power, the cost of a timing method, and what no other table reaches: TMA's fill of zeros, and NVLink.
 sources=$(sed -n '/^## Sources/,$ s/^| \([^|]*[^| ]\) *|.*/\1/p' docs/architecture.md | sed 's/, /\n/' | paste -sd'|')
 known='(units/[a-z_0-9]+|kernels/[a-z_0-9]+|triton_matmul|cycles_[a-z]+)'
 ! grep -nE '^ +[a-z_0-9]+: [^ #]' configs/*.yaml configs/*/*.yaml |
     grep -vE "# ($sources|assumed|(fitted on )?$known( and $known)?($|[,:])|[A-Z][A-Z0-9]{2,}|Blackwell's)" |
-    grep -vE ' (allowance|tensor_flop|instruction|l2_byte|replay): .*# fitted on gemm_' |
+    grep -vE ' (allowance|tensor_flop|instruction|l2_byte|replay|fill_bandwidth): .*# fitted on (gemm|linear)_' |
     grep -vxFf <(awk '/^[a-z]/ { links = /^nvlink:/ } links && /# fitted on the collectives$/ { print FILENAME ":" FNR ":" $0 }' configs/*.yaml) ||
     { echo "a value has no source" >&2; exit 1; }
 echo "scan: passed"

@@ -94,6 +94,13 @@ START_TEST(late_reuse_is_followed) {
         "", true);
 }
 
+/* The last row of tiles is nearly all zeros, and TMA needs longer for those than the products do.
+ */
+START_TEST(padded_tiles_take_longer) {
+    assert_agrees("h100", "gemm_pingpong", _i ? "M=1281 N=8192 K=1024" : "M=257 N=2048 K=8192",
+                  true);
+}
+
 START_TEST(a_warm_pointer_chase_stays_in_l2) {
     const tilesim_report *chase =
         run("h100",
@@ -171,6 +178,7 @@ TESTS("sampling") {
     tcase_add_loop_test(tests, agrees_with_exact, 0, COUNT(cases));
     tcase_add_loop_test(tests, quick_takes_the_smallest_sample, 0, COUNT(cases));
     tcase_add_loop_test(tests, late_reuse_is_followed, 0, COUNT(late_reuses));
+    tcase_add_loop_test(tests, padded_tiles_take_longer, 0, 2);
     tcase_add_test(tests, a_warm_pointer_chase_stays_in_l2);
     tcase_add_test(tests, few_active_ctas_are_counted);
     tcase_add_test(tests, the_longest_cta_is_not_missed);

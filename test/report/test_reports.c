@@ -92,6 +92,7 @@ START_TEST(list_begins_with_the_operations) {
     tilesim_report *list;
     ASSERT_OK(tilesim_list_operations(NULL, &list, &error));
     const char *text = written(keep_report(list), TILESIM_FORMAT_TEXT);
+    ASSERT_HAS(text, "\n  gemm  ");
     ASSERT_HAS(text, "\n  stencil  ");
     ASSERT_HAS(text, "\n  h200 ");
     ck_assert_ptr_null(strstr(text, "stencil_sweeps"));

@@ -91,8 +91,8 @@ START_TEST(every_shipped_workload_runs) {
     ck_assert_double_gt(number(keep_report(list), "workloads"), 40);
     for (int i = _i; i < (int)number(list, "workloads"); i += 4) {
         const char *name = tilesim_report_text(list, text_of("workloads/%d/name", i));
-        bool needs_tmem = strstr(name, "tcgen05") || strstr(name, "fp4") ||
-                          strstr(name, "attention_4") || strstr(name, "swapped");
+        bool needs_tmem = strstr(name, "tcgen05") || strstr(name, "fp4") || strstr(name, "_4") ||
+                          strstr(name, "swapped");
         ck_assert_double_gt(cycles_of(needs_tmem ? "b200" : "h100", name, ""), 0);
     }
 }

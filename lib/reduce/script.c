@@ -19,6 +19,7 @@ enum {
     MOST_PLACES = 8,
     RAGGED_PLACES = 4,
     LEAST_CTA_EXECUTIONS = 1000,
+    SETTLING_WAVES = 8,
     OUTER_TRIPS = 6,
     CONDITION_PERIOD = 12,
     LONGEST_PERIOD = 1 << 10
@@ -232,7 +233,9 @@ tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *proble
     *script = (ts_script){.loop = tasks->loop};
     TS_NEW(arena, script->cuts, kernel->loop_count);
     cut_loops(tasks, effort, 0, fmin(waves, (double)size.waves) / affordable, script->cuts);
-    if (contended && tasks->are_even && turns == 1 && waves > 2)
+    /* The first waves are more in step than the rest, so their bursts cannot stand for many. */
+    if (contended && tasks->are_even && turns == 1 && waves > 2 &&
+        (size.waves >= SETTLING_WAVES || waves <= 2 * SETTLING_WAVES))
         script->write_back_bytes = write_back_burst_bytes(tasks, traffic, script->cuts);
     ts_schedule schedule;
     TS_TRY(

@@ -89,7 +89,7 @@ power:
   limit: 1000 W              # NVIDIA
   idle: 200 W                # assumed
   allowance: 0.6 J           # fitted on gemm_bf16 and prefill
-  tensor_flop: 1.05 pJ       # fitted on gemm_bf16 and prefill
+  tensor_flop: 1 pJ          # fitted on gemm_bf16 and prefill
   clock: 1965 MHz            # NVIDIA: the boost clock
 cp_async:
   fill_cost: 1.7             # assumed: as on the H100

@@ -26,8 +26,8 @@ static bool is_within_limit(const tilesim_arch *arch, ts_power_demand demand, do
                             double share) {
     double limit = ts_arch_number(arch, TS_KEY_POWER_LIMIT),
            peak = ts_arch_number(arch, TS_KEY_POWER_PEAK);
-    demand.seconds *= share > 1 ? fmax(demand.dram_busy_share, 1 / share)
-                                : fmax(1, (1 - demand.dram_share) / share);
+    demand.seconds *= share > 1 ? fmax(demand.memory_busy_share, 1 / share)
+                                : fmax(1, (1 - demand.memory_share) / share);
     double joules = ts_energy_joules(arch, demand, share * demand.clock_hz);
     return joules <=
                limit * demand.seconds + ts_arch_number(arch, TS_KEY_POWER_ALLOWANCE) / repeats &&

@@ -9,8 +9,8 @@ typedef struct {
     double clock_hz, seconds;
     double core_joules; /* work in the SMs and L2, which the voltage scales */
     double dram_joules;
-    double dram_share;      /* of the time: what a slower clock does not stretch */
-    double dram_busy_share; /* what a faster one does not shorten */
+    double memory_share;      /* of the time: what a slower clock does not stretch */
+    double memory_busy_share; /* what a faster one does not shorten */
 } ts_power_demand;
 
 /* Energy of an MMA's FLOP against a bf16 one. */

@@ -284,8 +284,9 @@ void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, con
     double merged = loads && node->via == TS_TMA ? machine->value[TS_KEY_TMA_MERGED] : 0;
     add_leg(route, TS_UNIT_FABRIC, 1, (1 - merged) * wire * per_byte[TS_KEY_FABRIC_BANDWIDTH]);
     add_leg(route, TS_UNIT_L2, 1, l2_passes(machine, kernel, node) * per_byte[TS_KEY_L2_BANDWIDTH]);
-    route->miss_ticks_per_byte =
-        ts_dram_make(machine).read_ticks * run_cost(machine, run_bytes(kernel, node, false));
+    /* Tensor maps ask L2 to fetch whole lines, and the next tile finds the rest there. */
+    double run = fmax(run_bytes(kernel, node, false), node->via == TS_TMA ? TS_LINE_BYTES : 0);
+    route->miss_ticks_per_byte = ts_dram_make(machine).read_ticks * run_cost(machine, run);
     cost->route = route;
     cost->latency_ticks = loads ? ticks[TS_KEY_L2_LATENCY] : 0;
     if (access->remote)

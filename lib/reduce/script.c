@@ -230,6 +230,9 @@ tilesim_status ts_write_script(ts_arena *arena, const ts_traffic_problem *proble
         .place =
             sm < 0 ? ts_most_padded_place(problem->machine, tasks) : sm / kernel->cluster_ctas};
     size.waves = TS_MAX(TS_MAX(effort->least_waves, 2 * size.period + 1), (int64_t)affordable);
+    /* The SMs with padded tasks fall out of step with the others, which takes some waves. */
+    if (tasks->unpadded_ticks && contended)
+        size.waves = TS_MAX(size.waves, SETTLING_WAVES);
     *script = (ts_script){.loop = tasks->loop};
     TS_NEW(arena, script->cuts, kernel->loop_count);
     cut_loops(tasks, effort, 0, fmin(waves, (double)size.waves) / affordable, script->cuts);

@@ -127,7 +127,8 @@ void ts_print_llm(ts_text *text, const json_t *report) {
         "({kv_bytes_per_token:B} per token), "
         "in {capacity_bytes:B}: ");
     ts_puts(text, ts_number_at(report, "fits") == 1 ? "fits\n" : "does not fit\n");
-    ts_print_fields(text, report, "  note: {remark}\n");
+    if (ts_json_at(report, "remark"))
+        ts_print_fields(text, report, "  note: {remark}\n");
     ts_puts(text, "\n");
     ts_print_table(text, ts_json_at(report, "operations"),
                    TS_COLUMNS({"phase", "phase", 's'}, {"name", "operation", 's'},

@@ -6,16 +6,26 @@
  * benchmark. */
 enum { BENCHMARK_REPEATS = 10 };
 
+bool ts_has_own_clock(const ts_machine *machine, ts_unit unit) {
+    if (unit != TS_UNIT_FABRIC && unit != TS_UNIT_L2)
+        return unit == TS_UNIT_DRAM;
+    ts_key key = unit == TS_UNIT_L2 ? TS_KEY_L2_BANDWIDTH : TS_KEY_FABRIC_BANDWIDTH;
+    return ts_arch_in_cycles(machine->arch, key, machine->clock_hz) !=
+           ts_arch_in_cycles(machine->arch, key, machine->clock_hz / 2);
+}
+
 ts_power_demand ts_demand_of(const ts_machine *machine, const ts_outcome *total) {
-    double on_chip = 0;
+    double by_sm_clock = 0, memory = 0;
     for (int unit = 0; unit < TS_UNITS; unit++)
-        if (unit != TS_UNIT_DRAM && unit != TS_UNIT_NVLINK && unit != TS_UNIT_NETWORK)
-            on_chip = fmax(on_chip, total->busy_ticks[unit]);
-    double slack = fmax(total->busy_ticks[TS_UNIT_DRAM] - on_chip, 0);
+        if (ts_has_own_clock(machine, unit))
+            memory = fmax(memory, total->busy_ticks[unit]);
+        else if (unit != TS_UNIT_NVLINK && unit != TS_UNIT_NETWORK)
+            by_sm_clock = fmax(by_sm_clock, total->busy_ticks[unit]);
+    double slack = fmax(memory - by_sm_clock, 0);
     double ticks = fmax(total->ticks, 1);
     return (ts_power_demand){machine->clock_hz,  ts_seconds(machine, total->ticks),
                              total->core_joules, total->dram_joules,
-                             slack / ticks,      total->busy_ticks[TS_UNIT_DRAM] / ticks};
+                             slack / ticks,      memory / ticks};
 }
 
 double ts_clock_hz_for(const ts_request *request, const ts_machine *machine,
@@ -32,6 +42,6 @@ double ts_clock_hz_for(const ts_request *request, const ts_machine *machine,
 double ts_throttled_seconds(const ts_request *request, const ts_machine *machine,
                             const ts_outcome *total) {
     ts_power_demand demand = ts_demand_of(machine, total);
-    return demand.seconds * fmax(1, (1 - demand.dram_share) * machine->clock_hz /
+    return demand.seconds * fmax(1, (1 - demand.memory_share) * machine->clock_hz /
                                         ts_clock_hz_for(request, machine, total));
 }

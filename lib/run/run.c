@@ -10,7 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Bound by its tensor cores and with DRAM to spare, a run takes as many cycles at a somewhat
+/* Bound by its tensor cores and with memory to spare, a run takes as many cycles at a somewhat
  * lower clock. */
 static bool keeps_its_cycles(const tilesim_result *result, double clock_hz) {
     bool keeps = clock_hz > 0.7 * result->machine.clock_hz && clock_hz < result->machine.clock_hz &&
@@ -18,7 +18,8 @@ static bool keeps_its_cycles(const tilesim_result *result, double clock_hz) {
     for (int i = 0; i < result->pass.launch_count; i++) {
         const ts_outcome *outcome = &result->pass.launches[i].outcome;
         keeps &= outcome->busy_ticks[TS_UNIT_TENSOR] > 0.75 * outcome->ticks &&
-                 outcome->busy_ticks[TS_UNIT_DRAM] < 0.45 * outcome->ticks;
+                 outcome->busy_ticks[TS_UNIT_DRAM] < 0.45 * outcome->ticks &&
+                 !ts_demand_of(&result->machine, outcome).memory_share;
     }
     return keeps;
 }
@@ -27,7 +28,9 @@ static void slow_down(tilesim_result *result, double clock_hz) {
     double share = clock_hz / result->machine.clock_hz;
     result->machine.clock_hz = clock_hz;
     for (int i = 0; i < result->pass.launch_count; i++)
-        result->pass.launches[i].outcome.busy_ticks[TS_UNIT_DRAM] *= share;
+        for (int unit = 0; unit < TS_UNITS; unit++)
+            if (ts_has_own_clock(&result->machine, unit))
+                result->pass.launches[i].outcome.busy_ticks[unit] *= share;
 }
 
 static tilesim_status time_run(tilesim_result *result, const ts_request *request,
@@ -54,8 +57,18 @@ static tilesim_status time_run(tilesim_result *result, const ts_request *request
         ts_add_other_copies(&cached, request->copies, machine);
     else
         cached = ts_cold_contents(request);
+    ts_contents before = cached;
     if (retimes || request->warm)
         TS_TRY(ts_time_launches(&result->arena, request, machine, effort, &cached, pass, error));
+    /* Where the bound moves from the fabric to the SMs as they slow down, the first guess is low.
+     */
+    double better_hz = ts_clock_hz_for(request, machine, &pass->total);
+    if (retimes && ts_has_own_clock(machine, TS_UNIT_FABRIC) && better_hz > 1.03 * clock_hz) {
+        clock_hz = better_hz;
+        ts_machine_init(machine, request->arch, clock_hz);
+        cached = before;
+        TS_TRY(ts_time_launches(&result->arena, request, machine, effort, &cached, pass, error));
+    }
     slow_down(result, clock_hz);
     return TILESIM_OK;
 }

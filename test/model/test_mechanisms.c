@@ -28,9 +28,11 @@ static const struct {
     /* The last of 16 pages is 16^0.5 times as late as one. */
     {TENSOR "a [op=load, via=tma, reads=\"A[0, 0]\", tile=\"64x64\"]",
      "dram.jitter=10ns dram.tail=0.5", 628 + 30},
-    /* Runs of 64 bytes cost DRAM as much as runs of 128. */
-    {TENSOR "a [op=load, via=tma, reads=\"A[0, 0]\", tile=\"128x32\"]",
+    /* Runs of 64 bytes cost DRAM as much as runs of 128, unless TMA has whole lines fetched. */
+    {TENSOR "a [op=load, via=cp_async, reads=\"A[0, 0]\", tile=\"128x32\"]",
      "dram.bandwidth=8GB/s dram.least_run=128B", 2048 + 500},
+    {TENSOR "a [op=load, via=tma, reads=\"A[0, 0]\", tile=\"128x32\"]",
+     "dram.bandwidth=8GB/s dram.least_run=128B", 1024 + 500},
     {"a [op=load, via=tma, tile=\"64x64\"]", "tma.descriptor_latency=90cycles", 90 + 64 + 500},
     {"a [op=load, via=tma, tile=\"64x64\"]", "fabric.bandwidth=16B/cycle tma.merged=0.25",
      384 + 500},

@@ -93,7 +93,77 @@ START_TEST(a_long_prompt_is_counted_on_blackwell) {
                         32 * 2 * 131072.0 * 131072 * 4096 / 2.25e12);
 }
 
+static const char *const formats[] = {"bf16", "fp8", "fp8_block", "nvfp4", "mxfp4", "int4"};
+
+START_TEST(every_format_runs_without_tma_or_clusters) {
+    const char *gpu = _i % 2 ? "b200" : "h100",
+               *lack = _i / 2 ? "tma.bandwidth=0" : "noc.max_cluster=0";
+    for (int i = 0; i < COUNT(formats); i++) {
+        for (int tokens = 16; tokens <= 2048; tokens *= 128)
+            ck_assert_double_eq(
+                number(run(gpu, "linear", text_of("M=%d weights=%s %s", tokens, formats[i], lack)),
+                       "flops"),
+                2.0 * tokens * 4096 * 4096);
+        ck_assert_double_gt(
+            cycles_of(gpu, "moe", text_of("inter=512 weights=%s %s", formats[i], lack)), 0);
+    }
+}
+
+START_TEST(four_bits_take_about_half_of_eight) {
+    const char *workload = _i ? "moe" : "linear", *size = _i ? "tokens=4" : "M=1 N=32768 K=8192";
+    ck_assert_double_lt(
+        number(run("rtx_pro_6000", workload, text_of("%s weights=nvfp4", size)), "time_us"),
+        0.62 * number(run("rtx_pro_6000", workload, text_of("%s weights=fp8", size)), "time_us"));
+}
+
+START_TEST(tritons_parameters_select_its_kernel) {
+    ck_assert_str_eq(tilesim_report_text(run("b200", "moe", "inter=512"), "params/kernel"),
+                     "tcgen05");
+    ck_assert_str_eq(tilesim_report_text(run("b200", "moe", "inter=512 BN=64"), "params/kernel"),
+                     "triton");
+    ASSERT_HAS(failure_of("h100", "moe", "weights=int4 BN=64", TILESIM_DOES_NOT_FIT),
+               "only for kernel=triton");
+    ASSERT_HAS(failure_of("h100", "moe", "kernel=tcgen05", TILESIM_DOES_NOT_FIT), "has no tcgen05");
+}
+
+/* Each token picks every expert, so all the weights are read. */
+START_TEST(no_expert_has_more_than_every_token) {
+    ck_assert_double_ge(
+        number(run("h100", "moe", "tokens=4 experts=8 topk=8 routing=skewed"), "dram_read_bytes"),
+        8 * 3 * 4096.0 * 14336 * 2);
+}
+
+/* Nine GPUs are five and four, and the four have 200 GB/s between them. */
+START_TEST(a_small_node_sets_the_pace) {
+    ck_assert_double_gt(number(run("h100", "allreduce", "gpus=9 bytes=1000000000"), "time_us"),
+                        1e9 / 200e3 * 1.5);
+}
+
+START_TEST(the_power_limit_holds_where_the_fabric_binds) {
+    const tilesim_report *report =
+        run("b200", "moe", "tokens=12288 hidden=6144 inter=1280 experts=160 topk=8 --launch=graph");
+    ck_assert_double_eq_tol(number(report, "power_w"), 1000, 60);
+    /* At the lower clock the fabric no longer binds, so the cycles are fewer. */
+    const char *size = "M=1792 N=16128 K=3072";
+    ck_assert_double_lt(cycles_of("b200", "gemm", size),
+                        0.95 * cycles_of("b200", "gemm", text_of("%s --clock=1965", size)));
+}
+
+START_TEST(a_model_with_no_remark_prints_none) {
+    tilesim_report *report;
+    ASSERT_OK(tilesim_llm("llama-3-8b", arch_of("h100"), options_of("--prompt=16 --generate=1"),
+                          &report, &error));
+    ck_assert_ptr_null(strstr(written(keep_report(report), TILESIM_FORMAT_TEXT), "note:"));
+}
+
 TESTS("library") {
+    tcase_add_loop_test(tests, every_format_runs_without_tma_or_clusters, 0, 4);
+    tcase_add_loop_test(tests, four_bits_take_about_half_of_eight, 0, 2);
+    tcase_add_test(tests, tritons_parameters_select_its_kernel);
+    tcase_add_test(tests, no_expert_has_more_than_every_token);
+    tcase_add_test(tests, a_small_node_sets_the_pace);
+    tcase_add_test(tests, the_power_limit_holds_where_the_fabric_binds);
+    tcase_add_test(tests, a_model_with_no_remark_prints_none);
     tcase_add_loop_test(tests, kernels_follow_features, 0, COUNT(families));
     tcase_add_loop_test(tests, attention_runs_on_every_gpu, 0, COUNT(gpus));
     tcase_add_loop_test(tests, backward_does_two_and_a_half_times_the_flops, 0, 3);

@@ -181,6 +181,10 @@ int64_t ts_eval_tree(const ts_code *code, int64_t *frame, ts_fault *fault) {
         return result;
     if ((code->op == TS_OP_DIV || code->op == TS_OP_MOD) && b > 0)
         return code->op == TS_OP_DIV ? a / b : a % b;
+    if (code->op == TS_OP_SUB && !__builtin_sub_overflow(a, b, &result))
+        return result;
+    if (code->op == TS_OP_MIN || code->op == TS_OP_MAX)
+        return (code->op == TS_OP_MIN) == (a < b) ? a : b;
     if (code->op == TS_OP_CLIP)
         return ts_clip(a, TS_MAX(b, 0), code->c->range.low);
     if (code->op == TS_OP_FIND)

@@ -2,6 +2,7 @@
 
 #include "graph/work.h"
 #include "model/retention.h"
+#include <math.h>
 #include <string.h>
 
 enum { PROBES = 3, PROBED_ITERATIONS = 4, MOST_BLOCKS_PER_PANEL = 48, MOST_COMPARED = 1000 };
@@ -93,12 +94,21 @@ static bool makes_a_box(ts_tasks *tasks, const ts_mover *mover, const ts_panel *
             box_bytes * (double)tasks->wave * tasks->kernel->cluster_ctas <= capacity_bytes / 4);
 }
 
-static bool is_at_offset(const ts_panels *panels, const ts_mover *mover) {
-    const ts_access *access = mover->node->access;
-    for (const ts_mover *other = panels->movers; other < mover && access->tensor >= 0; other++)
-        if (other->node->access->tensor == access->tensor && other->probed.bytes &&
-            memcmp(other->probed.box.start, mover->probed.box.start,
-                   (size_t)access->rank * sizeof(int64_t)) != 0)
+static double bytes_between(const ts_tensor *tensor, const ts_window *a, const ts_window *b) {
+    double elements = 0;
+    for (int i = 0; i < tensor->rank; i++)
+        elements =
+            elements * (double)tensor->shape[i] + fabs((double)a->start[i] - (double)b->start[i]);
+    return ts_bytes_of(tensor->dtype, elements);
+}
+
+/* Parts that lie close together meet within the first waves, if they ever do. */
+static bool is_at_offset(const ts_panels *panels, const ts_mover *mover, double capacity_bytes) {
+    int tensor = mover->node->access->tensor;
+    for (const ts_mover *other = panels->movers; other < mover && tensor >= 0; other++)
+        if (other->node->access->tensor == tensor && other->probed.bytes &&
+            bytes_between(&panels->tasks->kernel->tensors[tensor], &other->probed.box,
+                          &mover->probed.box) > capacity_bytes / 64)
             return true;
     return false;
 }
@@ -114,7 +124,8 @@ static void probe(ts_panels *panels, int64_t task, double capacity_bytes) {
         mover->probed = panel;
         if (!panel.bytes)
             continue;
-        panels->has_offset |= panels->count <= MOST_COMPARED && is_at_offset(panels, mover);
+        panels->has_offset |=
+            panels->count <= MOST_COMPARED && is_at_offset(panels, mover, capacity_bytes);
         mover->is_scattered |= !makes_a_box(tasks, mover, &panel, capacity_bytes);
         mover->probed_bytes += panel.bytes;
         panels->wave_bytes +=

@@ -40,4 +40,5 @@ const ts_effort ts_quick_effort = {.whole_executions = 200,
                                    .least_trips_per_stage = 3,
                                    .ctas = 144,
                                    .doubted_ctas = 2000,
-                                   .counted = 4};
+                                   .counted = 4,
+                                   .is_rough = true};

@@ -15,6 +15,7 @@ typedef struct {
     int64_t ctas;         /* whose accesses and lengths are looked at one by one */
     int64_t doubted_ctas; /* the same, where the first say too little of the rest */
     double counted;       /* places at which irregular work is counted */
+    bool is_rough;        /* a sample that comes out too short is made up, and not taken again */
 } ts_effort;
 
 extern const ts_effort ts_usual_effort;

@@ -196,7 +196,7 @@ static tilesim_status try_sample(ts_arena *arena, ts_arena *scratch, const ts_ba
     outcome->cached = traffic.cached;
     for (int unit = 0; unit < TS_UNITS; unit++)
         busiest = fmax(busiest, own->busy_ticks[unit]);
-    *holds &= busiest <= own->ticks * (1 + TOLERATED_SHORTFALL + doubt);
+    *holds &= effort->is_rough || busiest <= own->ticks * (1 + TOLERATED_SHORTFALL + doubt);
     own->ticks = fmax(own->ticks, busiest);
     return TILESIM_OK;
 }

@@ -11,8 +11,8 @@
 #include <stdlib.h>
 
 enum {
-    SMALL_SPACE = 8,
-    /* whose candidates are worth the usual sample */ MOST_SCREENED = 6,
+    SMALL_SPACE = 2, /* whose candidates are worth the usual sample */
+    MOST_SCREENED = 6,
     MOST_SCREENED_QUICKLY = 2
 };
 

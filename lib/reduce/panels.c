@@ -102,13 +102,14 @@ static double bytes_between(const ts_tensor *tensor, const ts_window *a, const t
     return ts_bytes_of(tensor->dtype, elements);
 }
 
-/* Parts that lie close together meet within the first waves, if they ever do. */
+/* Parts that lie close together meet within the first waves, unless data says where they lie. */
 static bool is_at_offset(const ts_panels *panels, const ts_mover *mover, double capacity_bytes) {
     int tensor = mover->node->access->tensor;
+    double near_bytes = panels->tasks->kernel->graph->data_dependent ? 0 : capacity_bytes / 64;
     for (const ts_mover *other = panels->movers; other < mover && tensor >= 0; other++)
         if (other->node->access->tensor == tensor && other->probed.bytes &&
             bytes_between(&panels->tasks->kernel->tensors[tensor], &other->probed.box,
-                          &mover->probed.box) > capacity_bytes / 64)
+                          &mover->probed.box) > near_bytes)
             return true;
     return false;
 }

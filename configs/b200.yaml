@@ -69,7 +69,7 @@ noc:
   multicast_latency: 100 cycles # FlashGPU-Sim: Hopper's
 nvlink:
   bandwidth: 900 GB/s        # NVIDIA
-  efficiency: 0.74           # fitted on the collectives
+  efficiency: 0.735          # fitted on the collectives
   load_efficiency: 0.6       # fitted on the collectives
   port_share: 0.27           # fitted on the collectives
   latency: 1 us              # fitted on the collectives

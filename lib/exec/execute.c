@@ -45,6 +45,9 @@ ts_timing ts_execute_on_chip(ts_grid *grid, ts_member *member, double weight) {
         if (charge->unit == TS_UNIT_TENSOR)
             begun_at = at - charge->ticks;
     }
+    /* A fence goes to the other GPUs behind all that already waits for the link. */
+    if (node->fences_peers)
+        served_at = TS_MAX(served_at, grid->device->free_at[TS_UNIT_NVLINK]);
     if (member->slices_left > 1 && step->asynchronous)
         return (ts_timing){begun_at, served_at, 0};
     if (member->slices_left > 1)

@@ -189,7 +189,7 @@ _Static_assert(TS_OPS < 32, "a set of ops is an int");
 enum {
     GLOBAL_OPS = OP(LOAD) | OP(STORE),
     TILE_OPS = GLOBAL_OPS | OP(COPY) | OP(MMA) | OP(VECTOR) | OP(REDUCE),
-    KERNEL_OPS = TILE_OPS | OP(BARRIER) | OP(DELAY),
+    KERNEL_OPS = TILE_OPS | OP(BARRIER) | OP(FENCE) | OP(DELAY),
     ALL_OPS = KERNEL_OPS | OP(LAUNCH)
 };
 
@@ -211,7 +211,7 @@ static const attribute_rule node_rules[] = {
     {"atomic", AS_EXPR, OP(STORE), IN_EXTRAS(atomic)},
     {"gather", AS_EXPR, GLOBAL_OPS, IN_EXTRAS(gather)},
     {"valid", AS_SIZES, GLOBAL_OPS, IN_EXTRAS(valid)},
-    {"remote", AS_EXPR, GLOBAL_OPS, IN_EXTRAS(remote)},
+    {"remote", AS_EXPR, GLOBAL_OPS | OP(FENCE), IN_EXTRAS(remote)},
     {"peer", AS_EXPR, OP(COPY), IN_EXTRAS(peer)},
     {"accumulate", AS_EXPR, OP(MMA), IN_NODE(accumulate)},
     {"pair", AS_EXPR, OP(MMA), IN_EXTRAS(pair)},

@@ -4,9 +4,9 @@
 #include <string.h>
 
 const char *const ts_op_names[TS_OPS + 1] = {
-    [TS_LOAD] = "load",       [TS_STORE] = "store",   [TS_COPY] = "copy",
-    [TS_MMA] = "mma",         [TS_VECTOR] = "vector", [TS_REDUCE] = "reduce",
-    [TS_BARRIER] = "barrier", [TS_DELAY] = "delay",   [TS_LAUNCH] = "launch"};
+    [TS_LOAD] = "load",     [TS_STORE] = "store",   [TS_COPY] = "copy",       [TS_MMA] = "mma",
+    [TS_VECTOR] = "vector", [TS_REDUCE] = "reduce", [TS_BARRIER] = "barrier", [TS_FENCE] = "fence",
+    [TS_DELAY] = "delay",   [TS_LAUNCH] = "launch"};
 const char *const ts_via_names[TS_VIAS + 1] = {[TS_DIRECT] = "direct",
                                                [TS_TMA] = "tma",
                                                [TS_CP_ASYNC] = "cp_async",

@@ -44,6 +44,7 @@ typedef enum {
     TS_VECTOR,
     TS_REDUCE,
     TS_BARRIER,
+    TS_FENCE,
     TS_DELAY,
     TS_LAUNCH,
     TS_OPS

@@ -30,11 +30,11 @@ typedef struct {
     bool is_read, feeds_mma; /* of a buffer */
 } ts_tensor;
 
-/* A load's or a store's tile of global memory. */
 /* Whose memory an access is to: the GPU's own, or another's over NVLink, over NVLink after a fence,
  * or over the network. */
 typedef enum { TS_LOCAL, TS_TO_PEER, TS_FENCED, TS_TO_NETWORK } ts_remote;
 
+/* A load's or a store's tile of global memory. */
 typedef struct {
     int tensor; /* -1: memory that nothing else touches */
     int rank;
@@ -56,7 +56,8 @@ typedef struct {
     const ts_code *when, *selector; /* NULL: always, and every member */
     int64_t rows, columns, depth;   /* an MMA's M, N and K; a tile's leading and last dimensions */
     bool accumulates, split_columns;
-    bool hidden; /* one of the parts that a barrier is made of, beyond the first */
+    bool fences_peers; /* of a fence: other GPUs must have seen the stores too */
+    bool hidden;       /* one of the parts that a barrier is made of, beyond the first */
     ts_space operand_space[2];
     int pair_axis; /* -1 unless two CTAs share the MMA */
     ts_access *access;
@@ -164,6 +165,9 @@ static inline double ts_bytes_of(ts_dtype dtype, double elements) {
 }
 static inline double ts_tensor_bytes(const ts_tensor *tensor) {
     return ts_bytes_of(tensor->dtype, (double)tensor->elements);
+}
+static inline bool ts_has_tile(const ts_node *node) {
+    return node->op != TS_BARRIER && node->op != TS_FENCE && node->op != TS_DELAY;
 }
 static inline bool ts_is_asynchronous(const ts_node *node) {
     return node->via == TS_TMA || node->via == TS_CP_ASYNC || node->via == TS_WGMMA ||

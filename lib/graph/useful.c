@@ -144,7 +144,7 @@ tilesim_status ts_bind_useful_sizes(ts_kernel *kernel, tilesim_error **error) {
     tracker state = {.kernel = kernel};
     TS_NEW(kernel->arena, state.buffers, kernel->tensor_count);
     for (int i = 0; i < kernel->node_count; i++)
-        if (kernel->nodes[i].op != TS_BARRIER && kernel->nodes[i].op != TS_DELAY)
+        if (ts_has_tile(&kernel->nodes[i]))
             TS_TRY(measure(&state, &kernel->nodes[i], error));
     return TILESIM_OK;
 }

@@ -68,8 +68,7 @@ void ts_cost_add_instructions(const ts_machine *machine, int warps, double instr
 
 /* Whether the node runs on its own warps' sub-cores, and not on an engine of the whole SM. */
 static inline bool ts_uses_own_sub_cores(const ts_node *node) {
-    return node->op != TS_BARRIER && node->op != TS_DELAY && node->via != TS_TMA &&
-           node->via != TS_TCGEN05;
+    return ts_has_tile(node) && node->via != TS_TMA && node->via != TS_TCGEN05;
 }
 
 #endif

@@ -105,7 +105,7 @@ static double bytes_between(const ts_tensor *tensor, const ts_window *a, const t
 /* Parts that lie close together meet within the first waves, unless data says where they lie. */
 static bool is_at_offset(const ts_panels *panels, const ts_mover *mover, double capacity_bytes) {
     int tensor = mover->node->access->tensor;
-    double near_bytes = panels->tasks->kernel->graph->data_dependent ? 0 : capacity_bytes / 64;
+    double near_bytes = panels->tasks->kernel->data_dependent ? 0 : capacity_bytes / 64;
     for (const ts_mover *other = panels->movers; other < mover && tensor >= 0; other++)
         if (other->node->access->tensor == tensor && other->probed.bytes &&
             bytes_between(&panels->tasks->kernel->tensors[tensor], &other->probed.box,

@@ -25,8 +25,9 @@ double ts_node_load_ticks(const ts_machine *machine, const ts_kernel *kernel, co
         if (busy_ticks)
             busy_ticks[unit] += own[unit];
     }
-    return fmax(busiest,
-                node->op == TS_DELAY ? costs[index].latency_ticks + costs[index].least_ticks : 0);
+    return fmax(busiest, node->op == TS_DELAY || node->op == TS_FENCE
+                             ? costs[index].latency_ticks + costs[index].least_ticks
+                             : 0);
 }
 
 /* Of one iteration of each loop, without the loops within it. */

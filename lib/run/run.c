@@ -1,7 +1,7 @@
-/* A run is bound once, and timed once or twice. The clock and, for a warm run, L2 both follow from
- * what the run does, so the first pass is at the boost clock and from a cold L2. It is the result
- * unless the run is warm or must slow down. A second pass then takes its clock and its L2 from the
- * first, and from the memo all the traffic that has not changed. */
+/* A run is bound once, and timed until its clock settles. The clock and, for a warm run, L2 both
+ * follow from what the run does, so the first pass is at the boost clock and from a cold L2. It is
+ * the result unless the run is warm or must slow down. A second pass then takes its clock and its
+ * L2 from the first, and from the memo all the traffic that has not changed. */
 #include "run/run.h"
 
 #include "run/clock.h"
@@ -9,6 +9,8 @@
 #include "run/search.h"
 #include <math.h>
 #include <stdlib.h>
+
+enum { MOST_RETIMINGS = 2 };
 
 /* Bound by its tensor cores and with memory to spare, a run takes as many cycles at a somewhat
  * lower clock. */
@@ -22,6 +24,12 @@ static bool keeps_its_cycles(const tilesim_result *result, double clock_hz) {
                  !ts_demand_of(&result->machine, outcome).memory_share;
     }
     return keeps;
+}
+
+/* A fabric with a clock of its own binds less as the SMs slow down, which a pass at a higher clock
+ * does not foresee. */
+static bool was_guessed_low(const ts_machine *machine, double next_hz) {
+    return ts_has_own_clock(machine, TS_UNIT_FABRIC) && next_hz > 1.03 * machine->clock_hz;
 }
 
 static void slow_down(tilesim_result *result, double clock_hz) {
@@ -51,23 +59,19 @@ static tilesim_status time_run(tilesim_result *result, const ts_request *request
     TS_TRY(ts_time_launches(&result->arena, request, machine, first, &cached, pass, error));
     double clock_hz = ts_clock_hz_for(request, machine, &pass->total);
     bool retimes = clock_hz != machine->clock_hz && !keeps_its_cycles(result, clock_hz);
-    if (retimes)
-        ts_machine_init(machine, request->arch, clock_hz);
     if (request->warm)
         ts_add_other_copies(&cached, request->copies, machine);
     else
         cached = ts_cold_contents(request);
-    ts_contents before = cached;
-    if (retimes || request->warm)
-        TS_TRY(ts_time_launches(&result->arena, request, machine, effort, &cached, pass, error));
-    /* Where the bound moves from the fabric to the SMs as they slow down, the first guess is low.
-     */
-    double better_hz = ts_clock_hz_for(request, machine, &pass->total);
-    if (retimes && ts_has_own_clock(machine, TS_UNIT_FABRIC) && better_hz > 1.03 * clock_hz) {
-        clock_hz = better_hz;
-        ts_machine_init(machine, request->arch, clock_hz);
-        cached = before;
-        TS_TRY(ts_time_launches(&result->arena, request, machine, effort, &cached, pass, error));
+    for (int passes = 1; retimes || request->warm; passes++) {
+        ts_contents contents = cached;
+        if (retimes)
+            ts_machine_init(machine, request->arch, clock_hz);
+        TS_TRY(ts_time_launches(&result->arena, request, machine, effort, &contents, pass, error));
+        double next_hz = ts_clock_hz_for(request, machine, &pass->total);
+        if (!retimes || passes == MOST_RETIMINGS || !was_guessed_low(machine, next_hz))
+            break;
+        clock_hz = next_hz;
     }
     slow_down(result, clock_hz);
     return TILESIM_OK;

@@ -10,14 +10,15 @@ refuse "a fixed delay in a shipped graph" 'op *= *"?delay|cycles *=|latency' tra
 refuse "a time with a unit in the models" '[0-9] ?(ns|us|ms)\b|[0-9]e-(6|9)\b' lib/model
 
 # These kinds of node and edge can stand in for an effect of the hardware: a load of no tensor, a copy of no
-# buffer, and an edge that makes groups wait for each other. Those that a kernel's source really has are named here.
+# buffer, and an edge that makes groups wait for each other. Those that a kernel's source really has are named here,
+# with the two loads of the first example, which has no tensors yet.
 stand_ins() {
     sed -E ':a; /\[op=[^"]*("[^"]*"[^"]*)*, *$/ { N; s/\n//; ba }' "$@" |
-        awk '/op=load/ && !/reads=|writes=/ && $1 !~ /^(fence|load_a|load_b|load)$/ ||
+        awk '/op=load/ && !/reads=|writes=/ && $1 !~ /^load_[ab]$/ ||
              /op=copy/ && !/reads=|writes=/ && $1 != "transpose" ||
              /join=all/ && $3 != "convert"'
 }
-for known in 'descriptors [op=load, by=producer, tile=384]' 'again [op=copy, tile=STEP]' 'qk -> row_max [join=all]'; do
+for known in 'fence [op=load, remote=true, tile=8]' 'descriptors [op=load, by=producer, tile=384]' 'again [op=copy, tile=STEP]' 'qk -> row_max [join=all]'; do
     [[ $(stand_ins <<<"$known") ]] || { echo "the scan misses '$known'" >&2; exit 1; }
 done
 ! stand_ins traces/*/*.dot | grep . || { echo "found a stand-in; put its effect in the model" >&2; exit 1; }

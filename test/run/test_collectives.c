@@ -11,6 +11,8 @@ static const struct {
 } ways[] = {
     {ACCESS("store", "true"), ACCESS("store", "fenced"), "nvlink.fence=3us", 3000},
     {ACCESS("store", "true"), ACCESS("store", "true"), "nvlink.fence=3us", 0},
+    {"digraph { a [op=fence] }", "digraph { a [op=fence, remote=true] }", "", 2000},
+    {"digraph { a [op=delay, cycles=0] }", "digraph { a [op=fence] }", "l2.latency=300cycles", 300},
     {ACCESS("store", "true"), ACCESS("store", "network"), NETWORK, 4096 + 5000 - (1024 + 1000)},
     {ACCESS("load", "true"), ACCESS("load", "network"), NETWORK, 4096 + 10000 - (1024 + 2000)},
     {ACCESS("load", "true"), ACCESS("load", "true"), "nvlink.load_efficiency=0.5", 1024},

@@ -55,6 +55,7 @@ node:
   gpus: 8                    # assumed: a full server
   bandwidth: 12.5 GB/s       # assumed: one adapter of 200 Gb/s for two GPUs
   latency: 5 us              # assumed: as on the H100
+  shares_link: true          # NVIDIA: PCIe is its only link
 launch:
   start: 1 us                # assumed: as on the A100
   cta_latency: 355 cycles    # assumed: as on the A100

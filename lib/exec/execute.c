@@ -45,9 +45,6 @@ ts_timing ts_execute_on_chip(ts_grid *grid, ts_member *member, double weight) {
         if (charge->unit == TS_UNIT_TENSOR)
             begun_at = at - charge->ticks;
     }
-    /* A fence goes to the other GPUs behind all that already waits for the link. */
-    if (node->fences_peers)
-        served_at = TS_MAX(served_at, grid->device->free_at[TS_UNIT_NVLINK]);
     if (member->slices_left > 1 && step->asynchronous)
         return (ts_timing){begun_at, served_at, 0};
     if (member->slices_left > 1)
@@ -135,7 +132,17 @@ static ts_arrival at_given_rates(ts_grid *grid, ts_slot *slot, const ts_stop *st
     return arrival;
 }
 
+/* The first slice of a fenced store. The peer answers once it has all that waits for the link. */
+static ts_timing await_acknowledgement(const ts_grid *grid, const ts_step *step) {
+    ts_ticks round_trip = grid->plan.costs[step->node].route->acknowledgement,
+             answered_at =
+                 TS_MAX(grid->device->now, grid->device->free_at[TS_UNIT_NVLINK]) + round_trip;
+    return (ts_timing){answered_at, answered_at, round_trip};
+}
+
 ts_timing ts_execute_transfer(ts_grid *grid, ts_member *member, double weight) {
+    if (member->slices_left > 1)
+        return await_acknowledgement(grid, member->step);
     const ts_step *step = member->step;
     const ts_node *node = &grid->kernel->nodes[step->node];
     ts_window window;

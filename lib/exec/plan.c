@@ -186,7 +186,7 @@ static tilesim_status add_charges(lowering *state, ts_step *step, tilesim_error 
         longest = fmax(longest, ticks[unit]);
     }
     /* Warps take turns instruction by instruction, so a long run must not shut others out. */
-    step->slices = 1;
+    step->slices = cost->route && cost->route->acknowledgement ? 2 : 1;
     if (node->price && state->has_rivals)
         step->slices =
             (int)fmax(1, fmin(MOST_SLICES, longest / (SLICE_CYCLES * TS_TICKS_PER_CYCLE)));

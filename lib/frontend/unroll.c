@@ -113,8 +113,7 @@ static tilesim_status describe(unroller *state, const instance *each, ts_node_sy
         each->member < 0 ? group : ts_phrase_of("%s[%" PRId64 "]", group, each->member).text,
         error));
     if (node->op == TS_FENCE)
-        return ts_attributes_add(arena, attributes, "remote", node->fences_peers ? "true" : "false",
-                                 error);
+        return TILESIM_OK;
     if (node->op == TS_DELAY)
         return ts_attributes_add(arena, attributes, "cycles",
                                  ts_phrase_of("%" PRId64, node->delay_cycles).text, error);

@@ -211,7 +211,7 @@ static const attribute_rule node_rules[] = {
     {"atomic", AS_EXPR, OP(STORE), IN_EXTRAS(atomic)},
     {"gather", AS_EXPR, GLOBAL_OPS, IN_EXTRAS(gather)},
     {"valid", AS_SIZES, GLOBAL_OPS, IN_EXTRAS(valid)},
-    {"remote", AS_EXPR, GLOBAL_OPS | OP(FENCE), IN_EXTRAS(remote)},
+    {"remote", AS_EXPR, GLOBAL_OPS, IN_EXTRAS(remote)},
     {"peer", AS_EXPR, OP(COPY), IN_EXTRAS(peer)},
     {"accumulate", AS_EXPR, OP(MMA), IN_NODE(accumulate)},
     {"pair", AS_EXPR, OP(MMA), IN_EXTRAS(pair)},

@@ -56,8 +56,7 @@ typedef struct {
     const ts_code *when, *selector; /* NULL: always, and every member */
     int64_t rows, columns, depth;   /* an MMA's M, N and K; a tile's leading and last dimensions */
     bool accumulates, split_columns;
-    bool fences_peers; /* of a fence: other GPUs must have seen the stores too */
-    bool hidden;       /* one of the parts that a barrier is made of, beyond the first */
+    bool hidden; /* one of the parts that a barrier is made of, beyond the first */
     ts_space operand_space[2];
     int pair_axis; /* -1 unless two CTAs share the MMA */
     ts_access *access;

@@ -414,15 +414,6 @@ static tilesim_status bind_split(ts_kernel *kernel, ts_node *node, tilesim_error
     return TILESIM_OK;
 }
 
-static tilesim_status bind_fence(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
-    TS_TRY(ts_scope_flag(&kernel->scope, node->syntax->extras->remote, "remote",
-                         &node->fences_peers, error));
-    uses(kernel, TS_USES_MEMORY);
-    return node->fences_peers ? need(kernel, node, TS_KEY_NVLINK_BANDWIDTH, "NVLink",
-                                     "use a GPU that has it", error)
-                              : TILESIM_OK;
-}
-
 tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
     int64_t conflicts = 1;
     TS_TRY(ts_scope_integer(&kernel->scope, node->syntax->extras->conflicts, "conflicts", 1,
@@ -433,8 +424,8 @@ tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error
     if (node->op == TS_LOAD || node->op == TS_STORE)
         return bind_transfer(kernel, node, error);
     if (node->op == TS_FENCE)
-        return bind_fence(kernel, node, error);
-    if (node->op == TS_BARRIER || node->op == TS_DELAY)
+        uses(kernel, TS_USES_MEMORY);
+    if (!ts_has_tile(node))
         return ts_scope_integer(&kernel->scope, node->syntax->extras->cycles, "cycles", 0,
                                 INT64_C(1) << 44, &node->delay_cycles, error);
     TS_TRY(check_on_chip(kernel, node, &node->syntax->reads, error));

@@ -50,12 +50,6 @@ static void add_spills(const ts_machine *machine, const ts_kernel *kernel, const
     ts_cost_add_instructions(machine, group->warps, 2 * bytes / (4 * TS_WARP_THREADS), cost);
 }
 
-/* A fence asks whoever holds the stores to acknowledge them, and waits for the answer. */
-static double fence_ticks(const ts_machine *machine, const ts_node *node) {
-    return machine->ticks[TS_KEY_L2_LATENCY] +
-           (node->fences_peers ? 2 * machine->ticks[TS_KEY_NVLINK_LATENCY] : 0);
-}
-
 static void cost_on_chip(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                          ts_cost *cost) {
     cost->latency_ticks = (double)node->delay_cycles * TS_TICKS_PER_CYCLE;
@@ -66,7 +60,7 @@ static void cost_on_chip(const ts_machine *machine, const ts_kernel *kernel, con
     else if (node->price)
         ts_cost_of_vector(machine, kernel, node, cost);
     else if (node->op == TS_FENCE)
-        cost->latency_ticks = fence_ticks(machine, node);
+        cost->latency_ticks = machine->ticks[TS_KEY_L2_LATENCY];
     else if (node->op == TS_BARRIER && !node->hidden)
         cost->latency_ticks = kernel->group_count == 1 && kernel->groups->members == 1
                                   ? machine->ticks[TS_KEY_SM_SIGNAL_LATENCY]

@@ -5,7 +5,7 @@
 #include "graph/kernel.h"
 #include "model/machine.h"
 
-enum { TS_WARP_ACCESS_BYTES = 16 * TS_WARP_THREADS, TS_MAX_LEGS = 7 };
+enum { TS_WARP_ACCESS_BYTES = 16 * TS_WARP_THREADS, TS_MAX_LEGS = 8 };
 
 /* One unit on a route. */
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
     double port_ticks_per_byte;
     double miss_ticks_per_byte; /* of DRAM, for what L2 lacks */
     ts_ticks latency;
+    ts_ticks acknowledgement; /* of earlier stores, which a fenced one first waits for */
 } ts_route;
 
 typedef struct {

@@ -234,6 +234,16 @@ static double l2_passes(const ts_machine *machine, const ts_kernel *kernel, cons
     return 2 * fmax(SLICE_BYTES / run, 1) * fmax(slices / ceil(target_bytes / TS_LINE_BYTES), 1);
 }
 
+static bool follows_store_to_peer(const ts_kernel *kernel, const ts_node *node) {
+    for (int i = 0; i < kernel->edge_count; i++) {
+        const ts_node *tail = &kernel->nodes[kernel->edges[i].tail];
+        if (&kernel->nodes[kernel->edges[i].head] == node && tail->op == TS_STORE &&
+            tail->access->remote == TS_TO_PEER)
+            return true;
+    }
+    return false;
+}
+
 /* The way on to another GPU. A load's request goes there before its data comes back. */
 static void add_link(const ts_machine *machine, const ts_node *node, ts_route *route,
                      ts_cost *cost) {
@@ -241,6 +251,10 @@ static void add_link(const ts_machine *machine, const ts_node *node, ts_route *r
     int crossings = route->loads ? 2 : 1;
     if (node->access->remote == TS_TO_NETWORK) {
         add_leg(route, TS_UNIT_NETWORK, 1, per_byte[TS_KEY_NODE_BANDWIDTH]);
+        if (value[TS_KEY_NODE_SHARES_LINK])
+            add_leg(route, TS_UNIT_NVLINK, 1,
+                    per_byte[TS_KEY_NVLINK_BANDWIDTH] /
+                        fmax(value[TS_KEY_NVLINK_EFFICIENCY], 0.01));
         cost->latency_ticks += crossings * machine->ticks[TS_KEY_NODE_LATENCY];
         return;
     }
@@ -291,6 +305,9 @@ void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, con
     cost->latency_ticks = loads ? ticks[TS_KEY_L2_LATENCY] : 0;
     if (access->remote)
         add_link(machine, node, route, cost);
+    if (access->remote == TS_FENCED && follows_store_to_peer(kernel, node))
+        route->acknowledgement =
+            ts_to_ticks(ticks[TS_KEY_L2_LATENCY] + 2 * ticks[TS_KEY_NVLINK_LATENCY]);
     if (node->via == TS_TMA)
         add_tma(machine, kernel, node, route, cost);
     else

@@ -3,6 +3,9 @@
 /* On the round GPU a cycle is a nanosecond, and NVLink takes 8 bytes in each, and 1,000 one way. */
 #define NETWORK "node.bandwidth=2B/cycle node.latency=5us"
 #define ACCESS(op, remote) "digraph { a [op=" op ", tile=\"64x64\", remote=" remote "] }"
+#define FLAGGED(remote)                                                                            \
+    "digraph { a [op=store, tile=8, remote=true]; b [op=store, tile=8, remote=" remote "]; a -> "  \
+    "b }"
 
 /* What a key or a word adds to one access of 8,192 bytes, against the same over plain NVLink. */
 static const struct {
@@ -11,7 +14,8 @@ static const struct {
 } ways[] = {
     {ACCESS("store", "true"), ACCESS("store", "fenced"), "nvlink.fence=3us", 3000},
     {ACCESS("store", "true"), ACCESS("store", "true"), "nvlink.fence=3us", 0},
-    {"digraph { a [op=fence] }", "digraph { a [op=fence, remote=true] }", "", 2000},
+    {FLAGGED("true"), FLAGGED("fenced"), "nvlink.fence=3us l2.latency=300cycles",
+     3000 + 300 + 2000},
     {"digraph { a [op=delay, cycles=0] }", "digraph { a [op=fence] }", "l2.latency=300cycles", 300},
     {ACCESS("store", "true"), ACCESS("store", "network"), NETWORK, 4096 + 5000 - (1024 + 1000)},
     {ACCESS("load", "true"), ACCESS("load", "network"), NETWORK, 4096 + 10000 - (1024 + 2000)},
@@ -25,6 +29,11 @@ START_TEST(each_way_has_its_cost) {
     ck_assert_double_eq(cycles_of(ROUND, ways[_i].graph, ways[_i].words) -
                             cycles_of(ROUND, ways[_i].plain, ""),
                         ways[_i].cycles);
+}
+
+START_TEST(leaving_a_pcie_node_is_no_faster) {
+    ck_assert_double_ge(number(run("l40s", "allreduce", "gpus=9 bytes=67108864"), "time_us"),
+                        number(run("l40s", "allreduce", "gpus=8 bytes=67108864"), "time_us"));
 }
 
 START_TEST(a_way_must_exist) {
@@ -121,6 +130,7 @@ START_TEST(llm_remarks_on_the_network) {
 TESTS("collectives") {
     tcase_add_loop_test(tests, each_way_has_its_cost, 0, COUNT(ways));
     tcase_add_test(tests, a_way_must_exist);
+    tcase_add_test(tests, leaving_a_pcie_node_is_no_faster);
     tcase_add_loop_test(tests, the_library_chooses, 0, COUNT(choices));
     tcase_add_loop_test(tests, links_carry_the_closed_form, 0, COUNT(volumes));
     tcase_add_loop_test(tests, odd_sizes_run, 0, 3);

@@ -62,6 +62,13 @@ START_TEST(a_run_is_near_the_tuned_best) {
     ck_assert_double_le(number(run("h100", "gemm", "M=248"), "time_us"), 1.03 * best);
 }
 
+START_TEST(a_split_that_the_library_would_not_take_can_be_named) {
+    const tilesim_report *split =
+        run(_i ? "b200" : "h100", _i ? "gemm_tcgen05_library" : "gemm_wgmma_library",
+            "M=16 N=512 K=4096 SPLIT=4");
+    ck_assert_double_eq(number(split, "launches"), 2);
+}
+
 START_TEST(an_odd_number_of_tokens_is_aligned) {
     ck_assert_double_eq(number(run(_i ? "b200" : "h100", "gemm", "M=257"), "warnings"), 0);
 }
@@ -169,6 +176,7 @@ TESTS("library") {
     tcase_add_loop_test(tests, backward_does_two_and_a_half_times_the_flops, 0, 3);
     tcase_add_loop_test(tests, a_bad_size_is_named, 0, COUNT(sizes));
     tcase_add_test(tests, a_run_is_near_the_tuned_best);
+    tcase_add_loop_test(tests, a_split_that_the_library_would_not_take_can_be_named, 0, 2);
     tcase_add_loop_test(tests, an_odd_number_of_tokens_is_aligned, 0, 2);
     tcase_add_test(tests, drawn_tiles_keep_their_reuse);
     tcase_add_test(tests, a_take_loop_without_its_counter_is_a_for_loop);

@@ -49,7 +49,7 @@ typedef struct {
 
 extern const command run_command, list_command, arch_command, graph_command, validate_command,
     tune_command, sweep_command, calibrate_command, llm_command, count_command, locality_command,
-    map_command, compare_command;
+    map_command, compare_command, cuda_command;
 
 /* arguments.c */
 tilesim_status parse_arguments(const command *self, int count, char **arguments, invocation *call);

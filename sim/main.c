@@ -6,13 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&run_command,      &list_command,
-                                          &arch_command,     &graph_command,
-                                          &tune_command,     &sweep_command,
-                                          &validate_command, &calibrate_command,
-                                          &llm_command,      &count_command,
-                                          &locality_command, &map_command,
-                                          &compare_command,  NULL};
+static const command *const commands[] = {
+    &run_command,      &list_command,     &arch_command,      &graph_command, &tune_command,
+    &sweep_command,    &validate_command, &calibrate_command, &llm_command,   &count_command,
+    &locality_command, &map_command,      &compare_command,   &cuda_command,  NULL};
 
 static void print_overview(FILE *stream) {
     fputs("tilesim predicts how long a GPU kernel takes, and says why.\n\n"

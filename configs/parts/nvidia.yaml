@@ -11,12 +11,14 @@ sm:
   loop_instructions: 45      # fitted on triton_matmul
   barrier_latency: 25 cycles # fitted on triton_matmul
   drift: 0.015               # fitted on triton_matmul
+  warp_interval: 2 cycles    # fitted on cuda/hecbench
   cta_threads: 1024          # NVIDIA
   warp_efficiency: 0.4       # fitted on triton_matmul
 vector:
   alu_per_cycle: 64      # NVIDIA
   sfu_per_cycle: 16      # NVIDIA
   latency: 24 cycles     # Accel-Sim: the SFU's 18 to 28, the longest pipe
+  step_latency: 4.5 cycles   # fitted on cuda/hecbench
 shared:
   reserved: 1 KiB        # NVIDIA
   bandwidth: 128 B/cycle # Luo
@@ -40,10 +42,13 @@ dram:
 launch:
   cta_interval: 80 ns        # fitted on units/launch
   warp_interval: 2 cycles    # fitted on units/stream
+  cold_start: 700 ns         # fitted on cuda/hecbench
+  fetch_interval: 2 ns       # fitted on cuda/hecbench
   events: 500 ns             # fitted on triton_matmul
   replay: 5.4 us             # fitted on gemm_bf16, prefill and decode
 l2:
   partitions: 2          # NVIDIA
+  atomic_interval: 2.5 cycles # fitted on cuda/hecbench
 power:
   voltage_slope: 0.8     # assumed: about 1.05 V at boost, and 0.8 V at 70% of it
   instruction: 32 pJ         # fitted on gemm_bf16, prefill and triton_matmul

@@ -40,4 +40,12 @@ TILESIM_API tilesim_status tilesim_llm(const char *model, const tilesim_arch *ar
                                        const tilesim_options *options, tilesim_report **report,
                                        tilesim_error **error);
 
+/* Runs a CUDA program natively, with a stand-in for its runtime, and simulates its launches.
+ * `command` is a .cu file or a program, its arguments, and NULL. The option "runtime" names the
+ * stand-in's folder, and "json" sends the program's output to standard error. A kernel's fault or a
+ * refusal still gives a report, whose "faults" say what happened. */
+TILESIM_API tilesim_status tilesim_cuda(const char *const *command, const tilesim_arch *arch,
+                                        const tilesim_options *options, tilesim_report **report,
+                                        tilesim_error **error);
+
 #endif

@@ -14,7 +14,7 @@ const ts_key_info ts_keys[TS_KEYS] = {
 
 static const char *const topologies[TS_TOPOLOGIES + 1] = {
     [TS_CROSSBAR] = "crossbar", [TS_RING] = "ring", [TS_MESH] = "mesh"};
-static const char *const price_names[TS_PRICES + 1] = {
+const char *const ts_price_names[TS_PRICES + 1] = {
     [TS_PRICE_FMA] = "fma",     [TS_PRICE_ALU] = "alu",         [TS_PRICE_SFU] = "sfu",
     [TS_PRICE_FP64] = "fp64",   [TS_PRICE_SHUFFLE] = "shuffle", [TS_PRICE_ISSUE] = "issue",
     [TS_PRICE_FLOPS] = "flops", [TS_PRICE_USEFUL] = "useful"};
@@ -58,11 +58,11 @@ static tilesim_status assign_price(tilesim_arch *arch, const char *name, const c
                                    ts_where where, tilesim_error **error) {
     ts_phrase op;
     const char *leaf = split_op_key(name, &op);
-    int price = leaf ? ts_word_index(price_names, leaf) : -1,
+    int price = leaf ? ts_word_index(ts_price_names, leaf) : -1,
         index = ts_arch_find_op(arch, op.text);
     if (price < 0)
         return TS_BAD(where, "unknown key '%s': an operation's keys are ops.NAME.PRICE; %s", name,
-                      ts_remedy_from_words(price_names, leaf ? leaf : "").text);
+                      ts_remedy_from_words(ts_price_names, leaf ? leaf : "").text);
     double number;
     if (!ts_parse_number(value, &number) || number < 0 || number > 1e6)
         return TS_BAD(where, "%s is '%s'; give a number from 0 to 1000000", name, value);
@@ -205,7 +205,7 @@ tilesim_status tilesim_arch_get(const tilesim_arch *arch, const char *key, doubl
     ts_phrase name;
     const char *leaf = ts_starts_with(key, "ops.") ? split_op_key(key, &name) : NULL;
     int op = leaf ? ts_arch_find_op(arch, name.text) : -1;
-    int price = op >= 0 ? ts_word_index(price_names, leaf) : -1;
+    int price = op >= 0 ? ts_word_index(ts_price_names, leaf) : -1;
     if (price >= 0) {
         *value = arch->ops[op].price[price];
         return TILESIM_OK;
@@ -266,7 +266,7 @@ tilesim_status tilesim_arch_write(const tilesim_arch *arch, char **yaml, tilesim
         ts_printf(&text, "  %s: {", op->name);
         for (int price = 0, written = 0; price < TS_PRICES; price++)
             if (op->price[price] || price == TS_PRICE_ISSUE)
-                ts_printf(&text, "%s%s: %.12g", written++ ? ", " : "", price_names[price],
+                ts_printf(&text, "%s%s: %.12g", written++ ? ", " : "", ts_price_names[price],
                           op->price[price]);
         ts_puts(&text, "}\n");
     }

@@ -74,6 +74,8 @@ typedef enum {
     TS_PRICES
 } ts_price;
 
+extern const char *const ts_price_names[TS_PRICES + 1];
+
 enum { TS_MAX_VECTOR_OPS = 64, TS_PIPES = TS_PRICE_FP64 + 1 };
 _Static_assert(TS_MAX_VECTOR_OPS <= 64, "each operation is a bit of ts_usage.ops");
 _Static_assert(TS_PRICE_FMA == 0 && TS_PRICE_ALU == 1 && TS_PRICE_SFU == 2 && TS_PRICE_FP64 == 3,

@@ -85,6 +85,22 @@ static convoy_times fetch(ts_device *device, const ts_transfer *transfer, double
                           read.last + (ts_ticks)latency_ticks};
 }
 
+/* Of the way back from L1 or L2, after the last unit has served it. */
+static double way_back_ticks(const ts_machine *machine, const ts_transfer *transfer) {
+    const ts_route *route = transfer->route;
+    const ts_pattern_shares *shares = &route->shares;
+    const double *ticks = machine->ticks;
+    if (shares->is_given)
+        return shares->waits * ticks[TS_KEY_L1_LATENCY] +
+               shares->waits_beyond_l1 * ((double)route->latency - ticks[TS_KEY_L1_LATENCY] +
+                                          shares->far * ticks[TS_KEY_L2_FAR_LATENCY]);
+    ts_ticks way_back = route->latency;
+    if (route->loads)
+        way_back += (ts_ticks)(transfer->far_share * ticks[TS_KEY_L2_FAR_LATENCY]);
+    return (double)(way_back - (ts_ticks)(transfer->l1_share *
+                                          ((double)route->latency - ticks[TS_KEY_L1_LATENCY])));
+}
+
 ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts_meter *meter) {
     const ts_machine *machine = device->machine;
     const ts_route *route = transfer->route;
@@ -108,7 +124,7 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
     if (transfer->missed_bytes > 0) {
         latency = ts_dram_latency(&device->dram, 1);
         /* An atomic needs its line too, but only L2 waits for that. */
-        if (route->loads)
+        if (route->loads || route->shares.waits > 0)
             arrival.latency_ticks =
                 ts_dram_latency(&device->dram, route->tail) * transfer->waiting_share;
         convoy_times filled = fetch(device, transfer, arrival.latency_ticks, meter);
@@ -142,11 +158,7 @@ ts_arrival ts_memory_transfer(ts_device *device, const ts_transfer *transfer, ts
         meter->busy_ticks[TS_UNIT_IN_FLIGHT] += transfer->weight * occupied;
     }
     arrival.spread = TS_MAX(served.last - served.first, 0);
-    ts_ticks way_back = route->latency;
-    if (route->loads)
-        way_back += (ts_ticks)(transfer->far_share * machine->ticks[TS_KEY_L2_FAR_LATENCY]);
-    way_back -= (ts_ticks)(transfer->l1_share *
-                           ((double)route->latency - machine->ticks[TS_KEY_L1_LATENCY]));
+    ts_ticks way_back = (ts_ticks)way_back_ticks(machine, transfer);
     arrival.latency_ticks += (double)way_back;
     arrival.done_at = served.last + way_back;
     return arrival;

@@ -107,6 +107,21 @@ static ts_arrival through_caches(ts_grid *grid, const ts_member *member, const t
     return arrival;
 }
 
+/* Only what L2 lacks goes through the cache, where it takes room and may push out what is dirty. */
+static ts_arrival by_pattern(ts_grid *grid, const ts_member *member, const ts_node *node,
+                             ts_transfer *transfer) {
+    const ts_pattern_shares *shares = &transfer->route->shares;
+    ts_cache_access access;
+    ts_cache_access_begin(&access, -1, node, member->slot->partition);
+    if (shares->beyond_l2 > 0)
+        ts_cache_pass_through(&grid->device->l2, transfer->bytes * shares->beyond_l2, &access);
+    transfer->l1_bytes = transfer->bytes * shares->in_l1;
+    transfer->missed_bytes = access.missed_bytes;
+    transfer->written_back_bytes = access.written_back_bytes;
+    grid->meter.dirtied_bytes += access.dirtied_bytes;
+    return ts_memory_transfer(grid->device, transfer, &grid->meter);
+}
+
 static ts_arrival at_given_rates(ts_grid *grid, ts_slot *slot, const ts_stop *stop,
                                  const ts_rates *rates, ts_transfer *transfer) {
     double sms = TS_MAX(stop->company * rates->crowding, 1);
@@ -124,8 +139,11 @@ static ts_arrival at_given_rates(ts_grid *grid, ts_slot *slot, const ts_stop *st
                 : 0;
         slot->unwritten_bytes -= transfer->written_back_bytes;
     }
-    transfer->waiting_share = rates->waiting;
-    transfer->fetching_share = rates->waiting > rates->missed ? rates->missed / rates->waiting : 1;
+    if (!transfer->route->shares.is_given) {
+        transfer->waiting_share = rates->waiting;
+        transfer->fetching_share =
+            rates->waiting > rates->missed ? rates->missed / rates->waiting : 1;
+    }
     ts_arrival arrival = ts_memory_transfer(grid->device, transfer, &grid->meter);
     if (transfer->route->loads && (arrival.spread > slot->spread || !grid->script->stays_spread))
         slot->spread = arrival.spread;
@@ -172,9 +190,12 @@ ts_timing ts_execute_transfer(ts_grid *grid, ts_member *member, double weight) {
                             .waiting_share = 1,
                             .fetching_share = 1};
     const ts_stop *stop = member->levels[step->depth].stop;
+    if (node->access->pattern)
+        transfer.waiting_share = transfer.route->shares.waits_for_dram;
     ts_arrival arrival =
         stop ? at_given_rates(grid, member->slot, stop, &stop->rates[step->node], &transfer)
-             : through_caches(grid, member, node, &window, &transfer);
+        : node->access->pattern ? by_pattern(grid, member, node, &transfer)
+                                : through_caches(grid, member, node, &window, &transfer);
     ts_tally *tally = &grid->tallies[step->node];
     tally->size += weight * (double)window.elements;
     tally->bytes += weight * transfer.bytes;

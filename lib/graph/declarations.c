@@ -243,6 +243,7 @@ static tilesim_status parse_scalars(tilesim_graph *graph, tilesim_error **error)
                    {"active", &graph->active},
                    {"derive_edges", &graph->derive_edges},
                    {"validated", &graph->validated},
+                   {"instructions", &graph->instructions},
                    {"data_dependent", &graph->data_dependent}};
     for (int i = 0; i < TS_COUNT(scalars); i++) {
         const ts_attribute *found = ts_attributes_find(attributes, scalars[i].key);
@@ -260,14 +261,13 @@ static tilesim_status parse_scalars(tilesim_graph *graph, tilesim_error **error)
 }
 
 tilesim_status ts_graph_parse_declarations(tilesim_graph *graph, tilesim_error **error) {
-    static const char *const known[] = {"params",         "let",         "require",
-                                        "grid",           "cta_cluster", "warps",
-                                        "global",         "shared",      "registers",
-                                        "tmem",           "active",      "thread_registers",
-                                        "shared_bytes",   "doc",         "validated",
-                                        "data_dependent", "format",      "tmem_bytes",
-                                        "derive_edges",   "functions",   "include",
-                                        "operation",      NULL};
+    static const char *const known[] = {
+        "params",       "let",        "require",      "grid",
+        "cta_cluster",  "warps",      "global",       "shared",
+        "registers",    "tmem",       "active",       "thread_registers",
+        "shared_bytes", "doc",        "validated",    "data_dependent",
+        "format",       "tmem_bytes", "derive_edges", "functions",
+        "include",      "operation",  "instructions", NULL};
     const ts_attributes *attributes = &graph->loops[0].attributes;
     const ts_attribute *format = ts_attributes_find(attributes, "format");
     if (format && !ts_equal(format->value, "1"))

@@ -119,8 +119,8 @@ typedef struct {
     const char *multicast, *across, *workload, *source;
     const char *stream; /* of a launch: a name or a number as written, or NULL */
     bool is_inline;
-    ts_exprs valid, useful;
-    ts_bindings with;
+    ts_exprs valid, useful, sm_reuse, wait_reuse, gpu_reuse;
+    ts_bindings with, slots, chain, pattern;
     const tilesim_graph *callee;
 } ts_node_extras;
 
@@ -191,7 +191,7 @@ struct tilesim_graph {
     ts_functions functions;
     ts_bindings cluster;
     const ts_expr *thread_registers, *shared_bytes, *tmem_bytes, *active, *derive_edges;
-    const ts_expr *validated, *data_dependent;
+    const ts_expr *validated, *data_dependent, *instructions;
     const char *doc;
     bool is_operation; /* what people ask for, as against a kernel under it */
     bool is_loop_nest;

@@ -235,6 +235,8 @@ tilesim_status ts_kernel_bind(ts_kernel *kernel, ts_arena *arena, const tilesim_
     TS_TRY(ts_scope_flag(scope, graph->validated, "validated", &kernel->validated, error));
     TS_TRY(ts_scope_flag(scope, graph->data_dependent, "data_dependent", &kernel->data_dependent,
                          error));
+    TS_TRY(ts_scope_integer(scope, graph->instructions, "instructions", 0, INT32_MAX,
+                            &kernel->instructions, error));
     TS_TRY(bind_grid(kernel, error));
     TS_TRY(bind_loops(kernel, error));
     int *node_of;

@@ -3,6 +3,7 @@
 #ifndef TS_GRAPH_KERNEL_H
 #define TS_GRAPH_KERNEL_H
 
+#include "graph/observed.h"
 #include "graph/scope.h"
 
 enum { TS_WARP_THREADS = 32, TS_SUB_CORES = 4 };
@@ -45,6 +46,7 @@ typedef struct {
     int multicast_axis; /* -1 for none */
     bool atomic, gather;
     ts_remote remote;
+    ts_pattern *pattern; /* NULL unless it was observed */
 } ts_access;
 
 typedef struct {
@@ -63,6 +65,7 @@ typedef struct {
     const ts_code *peer;
     double *price;                 /* TS_PRICES totals per element, for vector work */
     double space_bytes[TS_SPACES]; /* touched on chip by one execution of all members */
+    ts_warp_code *code;            /* NULL unless it was observed */
     int64_t delay_cycles;
     int conflicts; /* ways of the bank conflict that its accesses to shared memory meet; 1 for none
                     */
@@ -113,6 +116,7 @@ typedef struct {
     ts_axis axes[TS_MAX_GRID_AXES];
     int axis_count, cluster_ctas;
     int64_t ctas;
+    int64_t instructions; /* that an SM has to fetch; 0 if they are not known */
     ts_group *groups;
     ts_tensor *tensors;
     ts_loop *loops;
@@ -133,6 +137,7 @@ tilesim_status ts_bind_tensor(ts_scope *scope, int index, ts_tensor *tensor, til
 tilesim_status ts_bind_resources(ts_kernel *kernel, tilesim_error **error);
 tilesim_status ts_bind_occupancy(ts_kernel *kernel, tilesim_error **error);
 tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error **error);
+tilesim_status ts_bind_observed(ts_kernel *kernel, ts_node *node, tilesim_error **error);
 tilesim_status ts_bind_useful_sizes(ts_kernel *kernel, tilesim_error **error);
 tilesim_status ts_derive_edges(ts_kernel *kernel, tilesim_error **error);
 /* `node_of` gives each written node's position in the kernel, or -1 if it never runs. */
@@ -170,7 +175,13 @@ static inline bool ts_has_tile(const ts_node *node) {
 }
 static inline bool ts_is_asynchronous(const ts_node *node) {
     return node->via == TS_TMA || node->via == TS_CP_ASYNC || node->via == TS_WGMMA ||
-           node->via == TS_TCGEN05;
+           node->via == TS_TCGEN05 || (node->op == TS_LOAD && node->access->pattern);
+}
+/* Of a load or a store: whether L2 has to fetch what it lacks. */
+static inline bool ts_reads_memory(const ts_node *node) {
+    const ts_access *access = node->access;
+    return node->op == TS_LOAD || access->atomic ||
+           (access->pattern && access->pattern->of[TS_PATTERN_FILLS] > 0);
 }
 /* How many members share each execution. */
 static inline int ts_node_members(const ts_kernel *kernel, const ts_node *node) {

@@ -414,7 +414,7 @@ static tilesim_status bind_split(ts_kernel *kernel, ts_node *node, tilesim_error
     return TILESIM_OK;
 }
 
-tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
+static tilesim_status bind_by_op(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
     int64_t conflicts = 1;
     TS_TRY(ts_scope_integer(&kernel->scope, node->syntax->extras->conflicts, "conflicts", 1,
                             TS_WARP_THREADS, &conflicts, error));
@@ -431,4 +431,9 @@ tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error
     TS_TRY(check_on_chip(kernel, node, &node->syntax->reads, error));
     TS_TRY(check_on_chip(kernel, node, &node->syntax->writes, error));
     return (node->op == TS_MMA ? bind_mma : bind_on_chip)(kernel, node, error);
+}
+
+tilesim_status ts_bind_operation(ts_kernel *kernel, ts_node *node, tilesim_error **error) {
+    TS_TRY(bind_by_op(kernel, node, error));
+    return ts_bind_observed(kernel, node, error);
 }

@@ -50,6 +50,7 @@ void ts_account_totals(const ts_kernel *kernel, const ts_cost *costs, ts_outcome
             outcome->vector_flops += tally->executions * costs[i].flops;
         if (node->op != TS_MMA)
             continue;
+        outcome->vector_flops += tally->executions * costs[i].vector_flops;
         outcome->flops += 2 * tally->size;
         outcome->executed_flops += tally->executions * costs[i].flops;
     }

@@ -88,7 +88,7 @@ static inline void ts_cache_access_begin(ts_cache_access *access, int view, cons
     access->view = view;
     access->partitions = partitions;
     access->writes = node->op == TS_STORE;
-    access->reads = node->op == TS_LOAD || node->access->atomic;
+    access->reads = ts_reads_memory(node);
     access->missed_bytes = access->dirtied_bytes = access->written_back_bytes = 0;
     access->bytes = access->new_bytes = access->faded_bytes = access->far_bytes = 0;
     access->is_apart = false;

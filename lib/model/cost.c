@@ -57,7 +57,7 @@ static void cost_on_chip(const ts_machine *machine, const ts_kernel *kernel, con
         ts_cost_of_mma(machine, kernel, node, cost);
     else if (node->op == TS_COPY)
         ts_cost_of_copy(machine, kernel, node, cost);
-    else if (node->price)
+    else if (node->price && !node->code)
         ts_cost_of_vector(machine, kernel, node, cost);
     else if (node->op == TS_FENCE)
         cost->latency_ticks = machine->ticks[TS_KEY_L2_LATENCY];
@@ -65,6 +65,8 @@ static void cost_on_chip(const ts_machine *machine, const ts_kernel *kernel, con
         cost->latency_ticks = kernel->group_count == 1 && kernel->groups->members == 1
                                   ? machine->ticks[TS_KEY_SM_SIGNAL_LATENCY]
                                   : 0;
+    if (node->code)
+        ts_cost_add_code(machine, kernel, node, cost);
     if (spills_at(kernel, node))
         add_spills(machine, kernel, &kernel->groups[node->group], cost);
 }
@@ -79,7 +81,8 @@ tilesim_status ts_costs_of(ts_arena *arena, const ts_machine *machine, const ts_
             continue;
         }
         TS_NEW(arena, route, 1);
-        ts_cost_of_transfer(machine, kernel, &kernel->nodes[i], route, &(*costs)[i]);
+        (kernel->nodes[i].access->pattern ? ts_cost_of_pattern : ts_cost_of_transfer)(
+            machine, kernel, &kernel->nodes[i], route, &(*costs)[i]);
     }
     return TILESIM_OK;
 }

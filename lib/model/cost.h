@@ -5,7 +5,11 @@
 #include "graph/kernel.h"
 #include "model/machine.h"
 
-enum { TS_WARP_ACCESS_BYTES = 16 * TS_WARP_THREADS, TS_MAX_LEGS = 8 };
+enum {
+    TS_WARP_ACCESS_BYTES = 16 * TS_WARP_THREADS,
+    TS_MAX_LEGS = 8,
+    TS_SLICE_BYTES = 64 /* that one slice of L2 takes at a time */
+};
 
 /* One unit on a route. */
 typedef struct {
@@ -14,6 +18,15 @@ typedef struct {
     double ticks_per_byte;
     bool is_behind_l1; /* and so spared by a hit there */
 } ts_leg;
+
+/* What the caches make of an observed pattern. Each is a share of the node's bytes or of its waits.
+ */
+typedef struct {
+    double in_l1, beyond_l2; /* the latter must be read from DRAM, or will be written to it */
+    double waits;            /* of its executions, that a warp waits for at all */
+    double waits_beyond_l1, waits_for_dram, far;
+    bool is_given;
+} ts_pattern_shares;
 
 /* The units that a load's or a store's bytes cross. Booking and accounting both read this. */
 typedef struct {
@@ -27,6 +40,7 @@ typedef struct {
     double port_ticks_per_byte;
     double miss_ticks_per_byte; /* of DRAM, for what L2 lacks */
     ts_ticks latency;
+    ts_pattern_shares shares; /* of a node with a pattern */
     ts_ticks acknowledgement; /* of earlier stores, which a fenced one first waits for */
 } ts_route;
 
@@ -38,6 +52,7 @@ typedef struct {
     double latency_ticks;   /* after the last unit has served it */
     double stall_ticks;     /* more, for which it holds its group even if it is asynchronous */
     double flops;           /* executed, padding included */
+    double vector_flops;    /* of the instructions beside an MMA */
 } ts_cost;
 
 /* One for each node, in `arena`. */
@@ -53,10 +68,31 @@ void ts_cost_of_copy(const ts_machine *machine, const ts_kernel *kernel, const t
 void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
                          ts_route *route, ts_cost *cost);
 
+/* observed.c: of a node with a pattern, and what a node's own instructions add to its cost. */
+void ts_cost_of_pattern(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                        ts_route *route, ts_cost *cost);
+void ts_cost_add_code(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                      ts_cost *cost);
+
 /* Whether its tensor's rows start on 16 bytes, as TMA and the widest accesses need. */
 bool ts_is_aligned(const ts_kernel *kernel, const ts_node *node);
 /* Of a plain load: whether one CTA's place on an SM could ask for the same line twice. */
 bool ts_may_hit_l1(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node);
+
+static inline void ts_add_leg(ts_route *route, ts_unit unit, int sms, double ticks_per_byte) {
+    route->legs[route->leg_count++] =
+        (ts_leg){unit, sms, ticks_per_byte, unit != TS_UNIT_ISSUE && unit != TS_UNIT_SHARED};
+}
+/* DRAM's time for each byte of a run, against a long one's. */
+double ts_run_cost(const ts_machine *machine, double run);
+
+/* An SM runs a kernel's code for the first time as fast as it can fetch it. */
+static inline double ts_fetch_ticks(const ts_machine *machine, const ts_kernel *kernel) {
+    return kernel->instructions
+               ? machine->ticks[TS_KEY_LAUNCH_COLD_START] +
+                     (double)kernel->instructions * machine->ticks[TS_KEY_LAUNCH_FETCH_INTERVAL]
+               : 0;
+}
 
 /* From time on the whole SM's pipes to the time that these warps need to feed them. */
 static inline double ts_warp_slowdown(const ts_machine *machine, int warps) {

@@ -10,8 +10,7 @@ enum {
     ADDRESS_INSTRUCTIONS = 2, /* beside each access: advancing its pointer, and its predicate */
     GATHER_INSTRUCTIONS = 4,  /* more, to look its row up */
     PAGE_BYTES = 512,         /* that lie together in one channel of DRAM */
-    BOX_ROWS = 256,           /* of one TMA copy, at most */
-    SLICE_BYTES = 64          /* that one slice of L2 takes at a time */
+    BOX_ROWS = 256            /* of one TMA copy, at most */
 };
 
 /* The bytes of a tile that lie next to each other in its tensor. */
@@ -82,11 +81,6 @@ bool ts_may_hit_l1(const ts_machine *machine, const ts_kernel *kernel, const ts_
                           1.25 * ts_bytes_of(node->dtype, elements);
 }
 
-static void add_leg(ts_route *route, ts_unit unit, int sms, double ticks_per_byte) {
-    route->legs[route->leg_count++] =
-        (ts_leg){unit, sms, ticks_per_byte, unit != TS_UNIT_ISSUE && unit != TS_UNIT_SHARED};
-}
-
 static const ts_tensor *buffer_of(const ts_kernel *kernel, const ts_node *node) {
     const ts_references *near = node->op == TS_LOAD ? &node->syntax->writes : &node->syntax->reads;
     return near->count ? &kernel->tensors[near->items[0].tensor] : NULL;
@@ -133,11 +127,10 @@ static double bank_passes(const ts_machine *machine, const ts_kernel *kernel, co
                : fmax(value[TS_KEY_CP_ASYNC_FILL_COST], node->conflicts);
 }
 
-/* DRAM's time for each byte of a run, against a long one's. It reads no less than a slice's piece.
- */
-static double run_cost(const ts_machine *machine, double run) {
+/* DRAM reads no less than a slice's piece. */
+double ts_run_cost(const ts_machine *machine, double run) {
     return fmax(1 + machine->value[TS_KEY_DRAM_RUN_OVERHEAD] / fmax(run, TS_LINE_BYTES),
-                machine->value[TS_KEY_DRAM_LEAST_RUN] / fmax(run, SLICE_BYTES));
+                machine->value[TS_KEY_DRAM_LEAST_RUN] / fmax(run, TS_SLICE_BYTES));
 }
 
 /* The warps themselves issue the accesses. */
@@ -155,7 +148,7 @@ static void add_instructions(const ts_machine *machine, const ts_kernel *kernel,
             machine, warps, warps * machine->value[TS_KEY_SM_LOOP_INSTRUCTIONS] / bytes, &per_byte);
         per_byte.least_ticks += machine->ticks[TS_KEY_SM_BARRIER_LATENCY] / bytes;
     }
-    add_leg(route, TS_UNIT_ISSUE, 1, per_byte.ticks[TS_UNIT_ISSUE]);
+    ts_add_leg(route, TS_UNIT_ISSUE, 1, per_byte.ticks[TS_UNIT_ISSUE]);
     /* Masked-off accesses are issued all the same, so this part is of the whole tile. */
     cost->issue_ticks = cost->least_ticks = per_byte.least_ticks * bytes;
     /* L1 looks up one line at a time, and no fewer than one for each access. */
@@ -165,7 +158,7 @@ static void add_instructions(const ts_machine *machine, const ts_kernel *kernel,
                           ? fmax(TS_LINE_BYTES / piece_bytes, 1)
                           : overhead(piece_bytes, machine->value[TS_KEY_FABRIC_REQUEST]);
     if (node->via == TS_CP_ASYNC || machine->value[TS_KEY_L1_SIZE])
-        add_leg(route, TS_UNIT_CP_ASYNC, 1, per_line * machine->ticks_per_byte[TS_KEY_CP_ASYNC]);
+        ts_add_leg(route, TS_UNIT_CP_ASYNC, 1, per_line * machine->ticks_per_byte[TS_KEY_CP_ASYNC]);
     route->legs[route->leg_count - 1].is_behind_l1 = false;
 }
 
@@ -179,10 +172,10 @@ static void add_tma(const ts_machine *machine, const ts_kernel *kernel, const ts
     if (request && buffer && buffer->feeds_mma)
         copies = ceil(ts_bytes_of(node->dtype, (double)node->columns) / request) *
                  ceil((double)node->rows / parts / BOX_ROWS);
-    add_leg(route, TS_UNIT_TMA, 1,
-            overhead(run_bytes(kernel, node, request || node->access->gather),
-                     fmax(request, machine->value[TS_KEY_FABRIC_REQUEST])) *
-                machine->ticks_per_byte[TS_KEY_TMA_BANDWIDTH]);
+    ts_add_leg(route, TS_UNIT_TMA, 1,
+               overhead(run_bytes(kernel, node, request || node->access->gather),
+                        fmax(request, machine->value[TS_KEY_FABRIC_REQUEST])) *
+                   machine->ticks_per_byte[TS_KEY_TMA_BANDWIDTH]);
     cost->issue_ticks = copies * ticks[TS_KEY_TMA_INTERVAL];
     cost->latency_ticks +=
         ticks[TS_KEY_TMA_LATENCY] +
@@ -228,10 +221,11 @@ static double l2_passes(const ts_machine *machine, const ts_kernel *kernel, cons
     const ts_access *access = node->access;
     double run = run_bytes(kernel, node, access->gather);
     if (!access->atomic)
-        return node->op == TS_STORE && run < TS_SECTOR_BYTES ? 2 * SLICE_BYTES / run : 1;
+        return node->op == TS_STORE && run < TS_SECTOR_BYTES ? 2 * TS_SLICE_BYTES / run : 1;
     double target_bytes = access->tensor < 0 ? INFINITY : reach_bytes(kernel, node),
-           slices = TS_TICKS_PER_CYCLE / machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH] / SLICE_BYTES;
-    return 2 * fmax(SLICE_BYTES / run, 1) * fmax(slices / ceil(target_bytes / TS_LINE_BYTES), 1);
+           slices =
+               TS_TICKS_PER_CYCLE / machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH] / TS_SLICE_BYTES;
+    return 2 * fmax(TS_SLICE_BYTES / run, 1) * fmax(slices / ceil(target_bytes / TS_LINE_BYTES), 1);
 }
 
 static bool follows_store_to_peer(const ts_kernel *kernel, const ts_node *node) {
@@ -250,18 +244,19 @@ static void add_link(const ts_machine *machine, const ts_node *node, ts_route *r
     const double *value = machine->value, *per_byte = machine->ticks_per_byte;
     int crossings = route->loads ? 2 : 1;
     if (node->access->remote == TS_TO_NETWORK) {
-        add_leg(route, TS_UNIT_NETWORK, 1, per_byte[TS_KEY_NODE_BANDWIDTH]);
+        ts_add_leg(route, TS_UNIT_NETWORK, 1, per_byte[TS_KEY_NODE_BANDWIDTH]);
         if (value[TS_KEY_NODE_SHARES_LINK])
-            add_leg(route, TS_UNIT_NVLINK, 1,
-                    per_byte[TS_KEY_NVLINK_BANDWIDTH] /
-                        fmax(value[TS_KEY_NVLINK_EFFICIENCY], 0.01));
+            ts_add_leg(route, TS_UNIT_NVLINK, 1,
+                       per_byte[TS_KEY_NVLINK_BANDWIDTH] /
+                           fmax(value[TS_KEY_NVLINK_EFFICIENCY], 0.01));
         cost->latency_ticks += crossings * machine->ticks[TS_KEY_NODE_LATENCY];
         return;
     }
     double efficiency = route->loads && value[TS_KEY_NVLINK_LOAD_EFFICIENCY]
                             ? value[TS_KEY_NVLINK_LOAD_EFFICIENCY]
                             : value[TS_KEY_NVLINK_EFFICIENCY];
-    add_leg(route, TS_UNIT_NVLINK, 1, per_byte[TS_KEY_NVLINK_BANDWIDTH] / fmax(efficiency, 0.01));
+    ts_add_leg(route, TS_UNIT_NVLINK, 1,
+               per_byte[TS_KEY_NVLINK_BANDWIDTH] / fmax(efficiency, 0.01));
     cost->latency_ticks += crossings * machine->ticks[TS_KEY_NVLINK_LATENCY];
     if (node->access->remote == TS_FENCED)
         cost->latency_ticks += machine->ticks[TS_KEY_NVLINK_FENCE];
@@ -291,16 +286,17 @@ void ts_cost_of_transfer(const ts_machine *machine, const ts_kernel *kernel, con
     for (int axis = 0; axis < access->multicast_axis; axis++)
         route->receiver_stride *= kernel->axes[axis].cluster;
     route->port_ticks_per_byte = wire * port_ticks_per_byte(machine, node);
-    add_leg(route, loads ? TS_UNIT_PORT : TS_UNIT_STORE_PORT, receivers,
-            route->port_ticks_per_byte);
-    add_leg(route, TS_UNIT_SHARED, receivers,
-            bank_passes(machine, kernel, node) * per_byte[TS_KEY_SHARED_BANDWIDTH]);
+    ts_add_leg(route, loads ? TS_UNIT_PORT : TS_UNIT_STORE_PORT, receivers,
+               route->port_ticks_per_byte);
+    ts_add_leg(route, TS_UNIT_SHARED, receivers,
+               bank_passes(machine, kernel, node) * per_byte[TS_KEY_SHARED_BANDWIDTH]);
     double merged = loads && node->via == TS_TMA ? machine->value[TS_KEY_TMA_MERGED] : 0;
-    add_leg(route, TS_UNIT_FABRIC, 1, (1 - merged) * wire * per_byte[TS_KEY_FABRIC_BANDWIDTH]);
-    add_leg(route, TS_UNIT_L2, 1, l2_passes(machine, kernel, node) * per_byte[TS_KEY_L2_BANDWIDTH]);
+    ts_add_leg(route, TS_UNIT_FABRIC, 1, (1 - merged) * wire * per_byte[TS_KEY_FABRIC_BANDWIDTH]);
+    ts_add_leg(route, TS_UNIT_L2, 1,
+               l2_passes(machine, kernel, node) * per_byte[TS_KEY_L2_BANDWIDTH]);
     /* Tensor maps ask L2 to fetch whole lines, and the next tile finds the rest there. */
     double run = fmax(run_bytes(kernel, node, false), node->via == TS_TMA ? TS_LINE_BYTES : 0);
-    route->miss_ticks_per_byte = ts_dram_make(machine).read_ticks * run_cost(machine, run);
+    route->miss_ticks_per_byte = ts_dram_make(machine).read_ticks * ts_run_cost(machine, run);
     cost->route = route;
     cost->latency_ticks = loads ? ticks[TS_KEY_L2_LATENCY] : 0;
     if (access->remote)

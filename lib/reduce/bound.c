@@ -35,10 +35,11 @@ static double compulsory_ticks(const ts_kernel *kernel, const ts_cost *costs,
     for (int i = 0; i < kernel->node_count; i++) {
         const ts_access *access = kernel->nodes[i].access;
         if (access && !access->remote)
-            ticks += costs[i].route->miss_ticks_per_byte *
-                     fmin(tallies[i].bytes,
-                          access->tensor < 0 ? INFINITY
-                                             : ts_tensor_bytes(&kernel->tensors[access->tensor]));
+            ticks +=
+                costs[i].route->miss_ticks_per_byte *
+                fmin(tallies[i].bytes * (access->pattern ? costs[i].route->shares.beyond_l2 : 1),
+                     access->tensor < 0 ? INFINITY
+                                        : ts_tensor_bytes(&kernel->tensors[access->tensor]));
     }
     return ticks;
 }

@@ -73,15 +73,20 @@ static void expect(inference *state, const ts_traffic *traffic, int index) {
         late = *seen;
     if (late.asked <= 0)
         late = (ts_flow){.asked = 1, .brought = 1, .dirtied = node->op == TS_STORE};
+    const ts_pattern_shares *shares = &state->problem->costs[index].route->shares;
+    if (shares->is_given)
+        late = (ts_flow){.asked = 1,
+                         .brought = shares->beyond_l2,
+                         .dirtied = node->op == TS_STORE ? shares->beyond_l2 : 0};
     *expected = *seen;
     ts_flow_add(expected, &late, (asked - seen->asked) / late.asked);
-    bool reads = node->op == TS_LOAD || node->access->atomic;
+    bool reads = ts_reads_memory(node);
     if (reads)
         own->reader = node;
     if (node->op == TS_STORE)
         own->writer = node;
     if (node->access->tensor < 0)
-        own->bytes = asked;
+        own->bytes = shares->is_given ? expected->brought : asked;
     own->is_resident =
         (own->is_resident || !own->rate_bytes) && (has_settled || !expected->brought);
     own->asked_bytes += asked;
@@ -225,9 +230,12 @@ static void total_up(const inference *state, double dirty_bytes, ts_traffic *tra
         const stream *own = stream_of(state, i);
         double kept = own->rate_bytes > 0 ? own->brought_bytes / own->rate_bytes : 1,
                fetched = own->rate_bytes > 0 ? kept - own->found_bytes / own->rate_bytes : 1;
-        bool reads = node->op == TS_LOAD || node->access->atomic;
+        bool reads = ts_reads_memory(node);
         /* A narrow tile brings in whole sectors, which are more than it asks for. */
-        double most = rest[i].asked * fmax(seen->asked > 0 ? seen->brought / seen->asked : 1, 1);
+        double most =
+            rest[i].asked * fmax(seen->asked > 0 ? seen->brought / seen->asked
+                                                 : problem->costs[i].route->shares.beyond_l2,
+                                 1);
         rest[i].brought = fmin(fmax(expected->brought * kept - seen->brought, 0), most);
         rest[i].dirtied = fmin(fmax(expected->dirtied * kept - seen->dirtied, 0), most);
         rest[i].missed =

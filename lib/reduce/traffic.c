@@ -181,12 +181,17 @@ static void touch(pass *state, const visit *each, const ts_window *window, doubl
     /* Bytes that name no tensor are new for each CTA, so they too are read in one partition. */
     if (node->access->tensor < 0 || access.is_apart)
         access.partitions &= -access.partitions;
+    const ts_route *route = state->problem->costs[each->mover->index].route;
+    if (route->shares.is_given && !route->shares.beyond_l2)
+        return;
     if (node->access->tensor < 0)
-        ts_cache_pass_through(&state->cache, asked, &access);
+        ts_cache_pass_through(&state->cache,
+                              route->shares.is_given ? asked * route->shares.beyond_l2 : asked,
+                              &access);
     else
         ts_cache_touch(&state->cache, window, &access);
     /* A few lines that have faded hold up every tile that has one. */
-    double lines = state->problem->costs[each->mover->index].route->lines;
+    double lines = route->lines;
     flow->missed += access.missed_bytes;
     /* Of a box that each CTA goes through again and again, only the first time can miss. */
     asked = TS_MIN(asked, access.bytes * each->ctas);
@@ -415,7 +420,11 @@ static tilesim_status add_l1_and_drift(ts_arena *arena, const ts_traffic_problem
         for (int i = 0; i < traffic->node_count; i++) {
             ts_flow *flow = &ts_round_flows(traffic, round)[i];
             double lost = problem->drifts ? problem->drifts[i].missed * flow->asked : 0;
-            flow->in_l1 = fmax(fmin(l1_shares[i] * flow->asked, flow->asked - flow->missed), 0);
+            const ts_route *route = problem->costs[i].route;
+            if (route && route->shares.is_given)
+                flow->in_l1 = route->shares.in_l1 * flow->asked;
+            else
+                flow->in_l1 = fmax(fmin(l1_shares[i] * flow->asked, flow->asked - flow->missed), 0);
             if (!lost)
                 continue;
             flow->missed += lost;

@@ -31,5 +31,6 @@ void ts_print_count(ts_text *text, const json_t *report);
 void ts_print_locality(ts_text *text, const json_t *report);
 void ts_print_map(ts_text *text, const json_t *report);
 void ts_print_compare(ts_text *text, const json_t *report);
+void ts_print_cuda(ts_text *text, const json_t *report);
 
 #endif

@@ -24,6 +24,7 @@ typedef struct {
     ts_arena arena;
     ts_table tables[2];
     const char *measure;
+    bool lists_launches; /* as `tilesim cuda` does, whose other columns are results */
     ts_names names;
     comparison *cases;
     int count;
@@ -45,6 +46,7 @@ static tilesim_status find_case(comparer *self, int side, const ts_row *row, com
     for (int i = 0; i < self->tables->header.count; i++) {
         const char *column = self->tables->header.cells[i];
         if (names_the_case(column) && !ts_equal_nocase(column, "arch") &&
+            (!self->lists_launches || ts_equal(column, "kernel")) &&
             ts_table_column(&self->tables[1], column) >= 0)
             ts_printf(&name, "%s%s=%s", name.length ? " " : "", column,
                       ts_cell(row, side ? ts_table_column(&self->tables[1], column) : i));
@@ -81,6 +83,22 @@ static tilesim_status gather(comparer *self, int side, tilesim_error **error) {
         else
             each->arms[side].failures++;
     }
+    return TILESIM_OK;
+}
+
+/* Two programs need not have a kernel in common, so their totals are a case too. */
+static tilesim_status add_totals(comparer *self, tilesim_error **error) {
+    comparison total = {.name = "all launches"};
+    for (int side = 0; side < 2; side++) {
+        const ts_table *table = &self->tables[side];
+        double sum = 0, time, count;
+        for (const ts_row *row = table->rows; row < TS_END(table->rows, table->row_count); row++)
+            if (ts_parse_number(ts_cell(row, ts_table_column(table, self->measure)), &time) &&
+                ts_parse_number(ts_cell(row, ts_table_column(table, "count")), &count))
+                sum += count * time;
+        TS_PUSH(&self->arena, total.arms[side].samples, total.arms[side].count, sum);
+    }
+    TS_PUSH(&self->arena, self->cases, self->count, total);
     return TILESIM_OK;
 }
 
@@ -131,8 +149,12 @@ static tilesim_status compare(comparer *self, const char *const *paths, double a
     while (measure[1] && ts_table_column(self->tables, *measure) < 0)
         measure++;
     self->measure = *measure;
+    self->lists_launches = ts_table_column(self->tables, "fidelity") >= 0 &&
+                           ts_table_column(self->tables, "symbol") >= 0;
     for (int side = 0; side < 2; side++)
         TS_TRY(gather(self, side, error));
+    if (self->lists_launches)
+        TS_TRY(add_totals(self, error));
     double *p, *adjusted;
     TS_NEW(&self->arena, p, self->count);
     TS_NEW(&self->arena, adjusted, self->count);

@@ -92,14 +92,17 @@ static void *work(void *argument) {
     return NULL;
 }
 
+int ts_count_threads(const tilesim_options *options) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (options->numbers[TS_OPTION_JOBS])
+        return (int)options->numbers[TS_OPTION_JOBS];
+    pthread_once(&once, count_threads);
+    return usable_threads;
+}
+
 tilesim_status ts_run_jobs(const tilesim_options *options, const ts_jobs *jobs,
                            tilesim_error **error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    double given = options->numbers[TS_OPTION_JOBS];
-    if (!given && jobs->count > 1)
-        pthread_once(&once, count_threads);
-    int wanted =
-        jobs->count > 1 ? (int)TS_MIN(given ? given : usable_threads, (double)jobs->count) : 1;
+    int wanted = jobs->count > 1 ? (int)TS_MIN(ts_count_threads(options), jobs->count) : 1;
     pool self = {.options = options,
                  .jobs = jobs,
                  .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -18,6 +18,7 @@ typedef struct {
     int64_t done_before, total;
 } ts_jobs;
 
+int ts_count_threads(const tilesim_options *options);
 tilesim_status ts_run_jobs(const tilesim_options *options, const ts_jobs *jobs,
                            tilesim_error **error);
 

@@ -113,6 +113,7 @@ static const char *const probes[][3] = {
     {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=int8"},
     {"h100", "gemm_hopper", "M=4096 N=8192 K=65536 sm.drift=0.5"},
     {"a100", "gemm_ampere", "M=128 N=8192 K=1024 dram.run_overhead=32B"},
+    {"l40s", "allreduce", "gpus=9 bytes=4194304"},
     {"b200", "gemm_tcgen05", "M=256 N=256 K=2048 dtype=fp4"}};
 
 typedef struct {

@@ -1,0 +1,136 @@
+/* The cost of nodes that come from a run of real code. They book the same units as any other. The
+ * graph says how long ago data was last used, and the caches' sizes say here what that is worth. */
+#include "model/cost.h"
+
+#include "model/dram.h"
+#include "model/retention.h"
+#include <math.h>
+
+enum { BANK_PASS_BYTES = 128, LONG_RUN_BYTES = 1024, STEPS_TO_FILL_PIPES = 5, ATOMIC_CYCLES = 2 };
+
+static double kept_share(const ts_retention *retention, const ts_reuse_curve *curve,
+                         double copies) {
+    double kept = 0;
+    for (int i = 0; i < curve->count; i++)
+        kept += (curve->points[2 * i + 1] - (i ? curve->points[2 * i - 1] : 0)) *
+                ts_kept_share(retention, copies * curve->points[2 * i]);
+    return kept;
+}
+
+static ts_pattern_shares shares_of(const ts_machine *machine, const ts_kernel *kernel,
+                                   const ts_node *node) {
+    const ts_pattern *pattern = node->access->pattern;
+    const double *of = pattern->of;
+    ts_retention l1 = ts_l1_retention(machine, kernel),
+                 l2 = ts_l2_retention(machine, ts_reads_alone(kernel));
+    double sector_bytes = of[TS_PATTERN_SECTORS] * TS_SECTOR_BYTES,
+           in_l1 = kept_share(&l1, &pattern->sm_reuse, 1),
+           beyond_bytes = of[TS_PATTERN_COLD_BYTES] *
+                          fmax(1 - kept_share(&l2, &pattern->gpu_reuse, 1 + l2.far_share), 0),
+           beyond_l1 = of[TS_PATTERN_WAITS] * (1 - kept_share(&l1, &pattern->wait_reuse, 1)),
+           /* A wait is for DRAM if any of its lines is, or is being fetched for another CTA. */
+        slow_share = fmin((beyond_bytes + of[TS_PATTERN_TOGETHER_BYTES]) /
+                              fmax(of[TS_PATTERN_COLD_BYTES] * (1 - in_l1), 1e-9),
+                          1),
+           lines = of[TS_PATTERN_LINES] * (1 - in_l1) / fmax(beyond_l1, 1e-9) /
+                   (double)kernel->occupancy.threads * TS_WARP_THREADS;
+    return (ts_pattern_shares){
+        .in_l1 = in_l1 * sector_bytes /
+                 ((double)node->rows * (double)node->columns * ts_bytes_of(node->dtype, 1)),
+        .beyond_l2 =
+            beyond_bytes / ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns),
+        .waits = of[TS_PATTERN_WAITS],
+        .waits_beyond_l1 = beyond_l1,
+        .waits_for_dram = beyond_l1 * (1 - pow(1 - slow_share, fmax(lines, 1))),
+        .far = l2.far_share,
+        .is_given = true};
+}
+
+/* In bytes of L2's bandwidth. Atomics on one line go through its slice one after another. */
+static double l2_bytes(const ts_machine *machine, const ts_node *node) {
+    const double *of = node->access->pattern->of, *ticks = machine->ticks;
+    double sectors = of[TS_PATTERN_SECTORS],
+           ticks_per_byte = machine->ticks_per_byte[TS_KEY_L2_BANDWIDTH],
+           pieces_bytes = fmax(sectors * TS_SECTOR_BYTES, of[TS_PATTERN_LINES] * TS_SLICE_BYTES);
+    if (node->op == TS_LOAD)
+        return pieces_bytes;
+    if (!node->access->atomic)
+        return pieces_bytes * (1 + fmax(1 - of[TS_PATTERN_BYTES] / (sectors * TS_SECTOR_BYTES), 0));
+    double interval = ticks[TS_KEY_L2_ATOMIC_INTERVAL] ? ticks[TS_KEY_L2_ATOMIC_INTERVAL]
+                                                       : ATOMIC_CYCLES * TS_TICKS_PER_CYCLE,
+           slices = TS_TICKS_PER_CYCLE / ticks_per_byte / TS_SLICE_BYTES,
+           lines = ceil(fmax(of[TS_PATTERN_TARGET_BYTES], 1) / TS_LINE_BYTES);
+    return fmax(of[TS_PATTERN_UPDATES], sectors) * interval /
+           (slices * (1 - pow(1 - 1 / fmax(slices, 1), lines))) / ticks_per_byte;
+}
+
+void ts_cost_of_pattern(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                        ts_route *route, ts_cost *cost) {
+    const double *of = node->access->pattern->of, *per_byte = machine->ticks_per_byte;
+    bool loads = node->op == TS_LOAD;
+    double tile_bytes = ts_bytes_of(node->dtype, (double)node->rows * (double)node->columns),
+           sector_bytes = of[TS_PATTERN_SECTORS] * TS_SECTOR_BYTES,
+           run = of[TS_PATTERN_COLD_BYTES] / of[TS_PATTERN_LINES],
+           wire = fmax(sector_bytes, of[TS_PATTERN_LINES] * machine->value[TS_KEY_FABRIC_REQUEST]) /
+                  tile_bytes,
+           warp_lines = of[TS_PATTERN_LINES] / (double)kernel->occupancy.threads * TS_WARP_THREADS;
+    *route = (ts_route){
+        .loads = loads,
+        .receiver_stride = 1,
+        .lines = fmax(warp_lines, 1),
+        .tail = pow(fmax(warp_lines, 1), machine->value[TS_KEY_DRAM_TAIL]),
+        .port_ticks_per_byte =
+            wire * per_byte[loads ? TS_KEY_PORT_BANDWIDTH : TS_KEY_PORT_STORE_BANDWIDTH],
+        .miss_ticks_per_byte =
+            ts_dram_make(machine).read_ticks *
+            ts_run_cost(machine, run > TS_SLICE_BYTES + TS_SECTOR_BYTES ||
+                                         of[TS_PATTERN_LINES] < 3 * of[TS_PATTERN_REQUESTS]
+                                     ? LONG_RUN_BYTES
+                                     : run),
+        .shares = shares_of(machine, kernel, node)};
+    ts_add_leg(route, loads ? TS_UNIT_PORT : TS_UNIT_STORE_PORT, 1, route->port_ticks_per_byte);
+    ts_add_leg(route, TS_UNIT_SHARED, 1,
+               fmax(of[TS_PATTERN_BYTES], of[TS_PATTERN_REQUESTS] * BANK_PASS_BYTES) / tile_bytes *
+                   per_byte[TS_KEY_SHARED_BANDWIDTH]);
+    ts_add_leg(route, TS_UNIT_FABRIC, 1, wire * per_byte[TS_KEY_FABRIC_BANDWIDTH]);
+    ts_add_leg(route, TS_UNIT_L2, 1,
+               l2_bytes(machine, node) / tile_bytes * per_byte[TS_KEY_L2_BANDWIDTH]);
+    /* L1 looks up one line at a time. */
+    ts_add_leg(route, TS_UNIT_CP_ASYNC, 1,
+               of[TS_PATTERN_LINES] * TS_LINE_BYTES / tile_bytes * per_byte[TS_KEY_CP_ASYNC]);
+    route->legs[route->leg_count - 1].is_behind_l1 = false;
+    cost->route = route;
+    cost->latency_ticks = machine->ticks[TS_KEY_L2_LATENCY] +
+                          (node->via == TS_CP_ASYNC ? machine->ticks[TS_KEY_CP_ASYNC_LATENCY] : 0);
+    route->latency = ts_to_ticks(cost->latency_ticks);
+}
+
+void ts_cost_add_code(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,
+                      ts_cost *cost) {
+    const double *slots = node->code->slots, *chain = node->code->chain, *ticks = machine->ticks;
+    double warps = node->op == TS_MMA ? kernel->groups[node->group].warps
+                                      : (double)node->rows * (double)node->columns /
+                                            ts_node_members(kernel, node) / TS_WARP_THREADS,
+           step = ticks[TS_KEY_VECTOR_STEP_LATENCY]
+                      ? ticks[TS_KEY_VECTOR_STEP_LATENCY]
+                      : ticks[TS_KEY_VECTOR_LATENCY] / STEPS_TO_FILL_PIPES,
+           interval = ticks[TS_KEY_SM_WARP_INTERVAL]
+                          ? ticks[TS_KEY_SM_WARP_INTERVAL]
+                          : TS_TICKS_PER_CYCLE / machine->value[TS_KEY_SM_WARP_EFFICIENCY];
+    for (int pipe = 0; pipe < TS_PIPES; pipe++)
+        cost->ticks[TS_UNIT_FMA + pipe] += warps * TS_WARP_THREADS * slots[pipe] *
+                                           TS_TICKS_PER_CYCLE /
+                                           machine->value[TS_KEY_VECTOR_FMA + pipe];
+    cost->ticks[TS_UNIT_SHARED] += warps * slots[TS_PRICE_SHUFFLE] * BANK_PASS_BYTES *
+                                   machine->ticks_per_byte[TS_KEY_SHARED_BANDWIDTH];
+    cost->ticks[TS_UNIT_ISSUE] +=
+        warps * slots[TS_PRICE_ISSUE] * TS_TICKS_PER_CYCLE / machine->value[TS_KEY_SM_ISSUE];
+    *(node->op == TS_MMA ? &cost->vector_flops : &cost->flops) =
+        warps * TS_WARP_THREADS * slots[TS_PRICE_FLOPS];
+    /* A warp issues in order, so only some of its other instructions fill the gaps in its chain. */
+    cost->least_ticks =
+        hypot(chain[TS_CHAIN_PIPE] * step + chain[TS_CHAIN_SFU] * ticks[TS_KEY_VECTOR_LATENCY] +
+                  chain[TS_CHAIN_SHARED] * ticks[TS_KEY_SHARED_LATENCY],
+              chain[TS_CHAIN_ISSUE] * interval);
+    cost->latency_ticks = 0;
+}

@@ -88,7 +88,7 @@ static void put_reuse(const writer *self, const char *key, const double *amounts
         if (share - written < (i == last ? 1e-9 : LEAST_SHARE))
             continue;
         ts_printf(self->text, written ? ", " : ", %s=\"", key);
-        ts_printf(self->text, "%.0f, %.9g", ts_class_bytes(i), share);
+        ts_printf(self->text, "%.0f, %.*g", ts_class_bytes(i), share > 0.99 ? 7 : 4, share);
         written = share;
     }
     if (written)

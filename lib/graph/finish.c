@@ -61,6 +61,18 @@ static tilesim_status parse_sizes(ts_arena *arena, const ts_attribute *attribute
     return TILESIM_OK;
 }
 
+static tilesim_status parse_numbers(ts_arena *arena, const ts_attribute *attribute,
+                                    ts_exprs *numbers, tilesim_error **error) {
+    ts_scanner in = {
+        .arena = arena, .at = attribute->value, .where = attribute->where, .spans_lines = true};
+    do {
+        const ts_expr *number;
+        TS_TRY(ts_scan_expr(&in, &number, error));
+        TS_PUSH(arena, numbers->items, numbers->count, number);
+    } while (ts_scan_accept(&in, ","));
+    return ts_scan_peek(&in) ? ts_scan_unexpected(&in, "a comma", error) : TILESIM_OK;
+}
+
 static tilesim_status parse_references(tilesim_graph *graph, const ts_attribute *attribute,
                                        ts_references *references, tilesim_error **error) {
     ts_scanner in = ts_scanner_on(&graph->arena, attribute);
@@ -159,10 +171,11 @@ static tilesim_status parse_by(tilesim_graph *graph, ts_node_syntax *node,
 /* How a value is read, and the type of the field that takes it. */
 typedef enum {
     READ_ELSEWHERE,
-    AS_TEXT,       /* const char * */
-    AS_LABEL,      /* const char * */
-    AS_EXPR,       /* const ts_expr * */
-    AS_SIZES,      /* ts_exprs */
+    AS_TEXT,  /* const char * */
+    AS_LABEL, /* const char * */
+    AS_EXPR,  /* const ts_expr * */
+    AS_SIZES,
+    AS_NUMBERS,    /* ts_exprs */
     AS_REFERENCES, /* ts_references */
     AS_BINDINGS,   /* ts_bindings */
     AS_ARGUMENTS,  /* ts_bindings */
@@ -220,9 +233,9 @@ static const attribute_rule node_rules[] = {
     {"slots", AS_BINDINGS, OP(VECTOR) | OP(MMA), IN_EXTRAS(slots)},
     {"chain", AS_BINDINGS, OP(VECTOR) | OP(MMA), IN_EXTRAS(chain)},
     {"pattern", AS_BINDINGS, GLOBAL_OPS, IN_EXTRAS(pattern)},
-    {"sm_reuse", AS_SIZES, OP(LOAD), IN_EXTRAS(sm_reuse)},
-    {"wait_reuse", AS_SIZES, OP(LOAD), IN_EXTRAS(wait_reuse)},
-    {"gpu_reuse", AS_SIZES, GLOBAL_OPS, IN_EXTRAS(gpu_reuse)},
+    {"sm_reuse", AS_NUMBERS, OP(LOAD), IN_EXTRAS(sm_reuse)},
+    {"wait_reuse", AS_NUMBERS, OP(LOAD), IN_EXTRAS(wait_reuse)},
+    {"gpu_reuse", AS_NUMBERS, GLOBAL_OPS, IN_EXTRAS(gpu_reuse)},
     {"across", AS_TEXT, OP(BARRIER), IN_EXTRAS(across)},
     {"cycles", AS_EXPR, OP(DELAY), IN_EXTRAS(cycles)},
     {"workload", AS_TEXT, OP(LAUNCH), IN_EXTRAS(workload)},
@@ -282,6 +295,8 @@ static tilesim_status parse_value(tilesim_graph *graph, const attribute_rule *ru
         return ts_expr_parse(&graph->arena, attribute->value, attribute->where, field, error);
     case AS_SIZES:
         return parse_sizes(&graph->arena, attribute, field, error);
+    case AS_NUMBERS:
+        return parse_numbers(&graph->arena, attribute, field, error);
     case AS_REFERENCES:
         return parse_references(graph, attribute, field, error);
     case AS_BINDINGS:

@@ -9,6 +9,7 @@ import os
 import shlex
 import statistics
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,8 @@ def run(command: list[str], folder: Path, seconds: int) -> None:
             process.terminate()
 
 
-def launches_of(rows: list[tables.Row], options: argparse.Namespace) -> dict[str, Launch]:
-    """Each kernel's first launch. A report that is already there is not made again."""
+def answer(rows: list[tables.Row], options: argparse.Namespace) -> list[Pair]:
+    """Each row with its kernel's first launch. A report that is already there is not made again."""
     row = rows[0]
     folder = options.programs / row["program"]
     saved = options.reports.resolve() / f"{row['arch']}_{row['program']}"
@@ -50,7 +51,8 @@ def launches_of(rows: list[tables.Row], options: argparse.Namespace) -> dict[str
         tilesim = str(options.tilesim.resolve())
         run([tilesim, "cuda", *gpu, *output, "--", *program], folder, options.seconds)
     launches = json.loads(report.read_text())["launches"] if report.exists() else []
-    return {launch["symbol"]: launch for launch in reversed(launches)}
+    first = {launch["symbol"]: launch for launch in reversed(launches)}
+    return [(row, first[row["symbol"]]) for row in rows if row["symbol"] in first]
 
 
 def error_of(predicted: float, measured: str) -> float:
@@ -104,11 +106,10 @@ def main() -> None:
     chosen = [name for name in sorted(names)[options.others :: 2] if name not in options.absent]
     for table in sorted(options.tables.glob("*.csv"), reverse=True):
         rows = [row for row in tables.read(table) if row["program"] in chosen]
-        pairs: list[Pair] = []
-        for name in dict.fromkeys(row["program"] for row in rows):
-            own = [row for row in rows if row["program"] == name]
-            found = launches_of(own, options)
-            pairs += [(row, found[row["symbol"]]) for row in own if row["symbol"] in found]
+        groups = [[row for row in rows if row["program"] == name] for name in chosen]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            answers = pool.map(lambda own: answer(own, options), filter(None, groups))
+            pairs = [pair for answered in answers for pair in answered]
         print(table.stem)
         for measure, figure in figures(len(rows), pairs).items():
             print(f"  {measure}: {figure}", flush=True)

@@ -36,3 +36,15 @@ $(foreach major,$(CUDA_MAJORS),$(eval $(call CUDA_MAJOR_RULES,$(major))))
 
 test-cuda: cuda
 	bash test/cuda/run.sh $(BUILD)
+
+# make fuzz-cuda READER=ptx SECONDS=600. The readers are ptx and binary, and nvcc makes their seeds.
+FUZZED_ptx := test/cuda/fuzz_ptx.c $(wildcard cuda/ptx/*.c cuda/warp/*.c)
+FUZZED_binary := test/cuda/runtime/fuzz_binary.c $(wildcard cuda/binary/*.c)
+fuzz-cuda: cuda-deps
+	mkdir -p $(BUILD)/fuzz/$(READER)
+	for each in examples/cuda/*.cu; do \
+		$(NVCC) -arch=sm_90 $(if $(filter ptx,$(READER)),-ptx,-fatbin) $$each -o $(BUILD)/fuzz/$(READER)/$$(basename $$each .cu) || exit; done
+	clang $(LANGUAGE) $(CUDA_FLAGS) -O1 -g $(SANITIZE) -fsanitize=fuzzer $(FUZZED_$(READER)) $(CUDA_BASE_SOURCES) \
+		-lzstd -llz4 -lm -o $(BUILD)/fuzz/fuzz-$(READER)
+	$(BUILD)/fuzz/fuzz-$(READER) -max_total_time=$(SECONDS) -timeout=10 -rss_limit_mb=6000 -malloc_limit_mb=100000 \
+		-artifact_prefix=$(BUILD)/fuzz/$(READER)- $(BUILD)/fuzz/$(READER)

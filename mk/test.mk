@@ -1,16 +1,16 @@
 # Tests, and the checks that CI adds to them.
 
-TEST_SOURCES := $(filter-out test/fuzz/target.c,$(sort $(wildcard test/*/*.c)))
+TEST_SOURCES := $(filter-out test/fuzz/target.c test/cuda/%,$(sort $(wildcard test/*/*.c)))
 TEST_OBJECTS := $(TEST_SOURCES:%.c=$(BUILD)/obj/%.o)
 TEST_FLAGS = -Ilib -Itest $(DEP_CFLAGS) $(shell $(PKG_CONFIG) --cflags check)
 WRAPS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
 SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -DTS_SEPARATE_ALLOCATIONS
 TEST_CASES := $(shell sed -n 's/^TESTS("\(.*\)").*/\1/p' $(TEST_SOURCES))
-C_FILES := $(LIB_SOURCES) $(SIM_SOURCES) $(wildcard test/*/*.c examples/*.c bench/*.c bench/measure/*.c) \
+C_FILES := $(LIB_SOURCES) $(SIM_SOURCES) $(wildcard cuda/*/*.c test/cuda/*/*.c) $(wildcard test/*/*.c examples/*.c bench/*.c bench/measure/*.c) \
 	bench/measure/test/double.c bench/measure/test/fuzz_entries.c
 CUPTI_FILES := $(wildcard bench/measure/cupti/*.c) bench/measure/test/test_cupti.c
-FORMATTED := $(C_FILES) $(wildcard include/*/*.h lib/*/*.h sim/*.h test/*/*.h) $(CUPTI_FILES) \
-	$(MEASURE_HEADERS) $(wildcard bench/measure/*/*.cu bench/measure/*/*.cpp test/*/*.cpp)
+FORMATTED := $(C_FILES) $(wildcard include/*/*.h lib/*/*.h cuda/*/*.h sim/*.h test/*/*.h) $(CUPTI_FILES) \
+	$(MEASURE_HEADERS) $(wildcard bench/measure/*/*.cu bench/measure/*/*.cpp test/*/*.cpp test/cuda/*.cu* test/cuda/*/*.cu examples/cuda/*.cu*)
 
 .PHONY: test test-library test-cli test-occupancy test-mutants test-install sanitize coverage format lint fuzz fuzz-entries test-dist $(TEST_CASES:%=test-case-%)
 
@@ -63,9 +63,9 @@ format:
 lint: $(patsubst %,$(BUILD)/tidy/%,$(C_FILES) $(if $(CUPTI_HEADER),$(CUPTI_FILES)))
 	@clang-format --dry-run --Werror $(FORMATTED)
 
-$(BUILD)/tidy/%: % .clang-tidy $(wildcard include/*/*.h lib/*/*.h sim/*.h test/*/*.h)
+$(BUILD)/tidy/%: % .clang-tidy $(wildcard include/*/*.h lib/*/*.h cuda/*/*.h sim/*.h test/*/*.h)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(LANGUAGE) $(TEST_FLAGS) $(MEASURE_FLAGS) $(CUPTI_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(TEST_FLAGS) -Icuda -DTS_CUDA_MAJOR=13 $(MEASURE_FLAGS) $(CUPTI_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 # make fuzz READER=dot SECONDS=600. The readers are dot, loop, yaml, csv and json.

@@ -48,6 +48,7 @@ launch:
   replay: 5.4 us             # fitted on gemm_bf16, prefill and decode
 l2:
   partitions: 2          # NVIDIA
+  atomic_bandwidth: 1200 B/cycle # fitted on cuda/hecbench
   atomic_interval: 2.5 cycles # fitted on cuda/hecbench
 power:
   voltage_slope: 0.8     # assumed: about 1.05 V at boost, and 0.8 V at 70% of it

@@ -10,14 +10,14 @@
 #include <unistd.h>
 
 /* In warp instructions, and in lines of memory. */
-static const ts_budget first_budget = {.whole_instructions = 1e8,
-                                       .sample_instructions = 2e7,
-                                       .traced_lines = 1.5e6},
+static const ts_budget first_budget = {.whole_instructions = 3e7,
+                                       .sample_instructions = 1e7,
+                                       .traced_lines = 1e6},
                        later_budget = {.whole_instructions = 2e5,
                                        .sample_instructions = 5e5,
                                        .traced_lines = 2e5};
-#define REPEATS_INSTRUCTIONS 2e8
-#define SAMPLES_INSTRUCTIONS 3e7
+#define REPEATS_INSTRUCTIONS 1e8
+#define SAMPLES_INSTRUCTIONS 2e7
 #define LAUNCH_INSTRUCTIONS 1e4 /* that take as long as setting one up */
 
 /* Launches of one shape are one entry if their instructions differ by less than this share. Beyond

@@ -43,6 +43,7 @@ typedef struct {
     const ts_instruction *instruction;
     ts_traffic_of_site far;
     ts_banks_of_site near; /* to shared or constant memory */
+    double hottest_share;  /* of its atomics, that go to one line */
     int allocation;        /* or one of these: */
 } ts_site;
 enum { TS_IN_LOCAL_MEMORY = -1, TS_IN_SEVERAL = -2 };

@@ -262,6 +262,9 @@ static void settle(const finder *self, ts_site *site, const sharing *own) {
         add_distant_reuse(self, all, far, excess);
     far->together_bytes += excess * first_wave;
     far->target_bytes = all->compulsory_bytes;
+    /* A line that is hot in a few CTAs is so in the grid only if they share it. */
+    if (site->hottest_share && (self->has_all || all->fresh_bytes > 2 * all->compulsory_bytes))
+        far->target_bytes = fmin(far->target_bytes, TS_LINE / site->hottest_share);
     if (!is_write(site))
         add_reuse_on_sm(self, all, far);
     else if (ts_is_store(site->instruction))

@@ -52,6 +52,7 @@ static void scale(const ts_profile *profile, const ts_function *function, ts_sit
     const ts_block_count *count = ts_count_at(profile->blocks, function, site->instruction->block);
     double watched = findings->watched_warps[function->first_block + site->instruction->block];
     ts_site_record all = {0};
+    double line_updates[TS_LINE_BINS] = {0}, hottest = 0;
     for (int i = 0; i < findings->log_count; i++) {
         const ts_site_record *own = findings->logs[i].sites[site->instruction->site];
         if (!own)
@@ -60,11 +61,14 @@ static void scale(const ts_profile *profile, const ts_function *function, ts_sit
             site->allocation = !all.far_requests || site->allocation == own->site.allocation
                                    ? own->site.allocation
                                    : TS_IN_SEVERAL;
+        for (int bin = 0; own->line_updates && bin < TS_LINE_BINS; bin++)
+            hottest = fmax(hottest, line_updates[bin] += own->line_updates[bin]);
         all.far_requests += own->far_requests;
         all.near_requests += own->near_requests;
         ts_add_traffic(&all.site.far, &own->site.far, 1);
         add_banks(&all.site.near, &own->site.near, 1);
     }
+    site->hottest_share = hottest / fmax(all.site.far.updates, 1);
     if (!watched) {
         assume(site, count);
         return;

@@ -69,9 +69,10 @@ static void count_passes(const ts_instruction *instruction, const ts_reach *reac
     banks->least_passes += width > 1 && passes <= width ? passes : least;
 }
 
-static tilesim_status trace(ts_watch *watch, ts_traffic_of_site *far,
+static tilesim_status trace(ts_watch *watch, ts_site_record *site,
                             const ts_instruction *instruction, const ts_reach *reach,
                             ts_traced_request request, tilesim_error **error) {
+    ts_traffic_of_site *far = &site->site.far;
     bool is_local = reach->space == TS_SPACE_LOCAL, are_apart = is_local || ascends(reach);
     int words = is_local ? (reach->bytes + WORD - 1) / WORD : 1,
         meetings[TS_LANES][TS_LINE / TS_SECTOR] = {{0}};
@@ -92,7 +93,10 @@ static tilesim_status trace(ts_watch *watch, ts_traffic_of_site *far,
                 *most = &meetings[(at - request.first_line) % TS_LANES][sector];
             watch->lines[at].sectors |= (uint8_t)(1 << sector);
             far->bytes += word ? 0 : reach->bytes;
-            far->updates += ts_is_atomic(instruction) ? TS_MAX(alike - *most, 0) : 0;
+            if (site->line_updates && alike > *most) {
+                far->updates += alike - *most;
+                site->line_updates[address / TS_LINE % TS_LINE_BINS] += alike - *most;
+            }
             *most = TS_MAX(*most, alike);
         }
     request.line_count = watch->line_count - request.first_line;
@@ -110,6 +114,8 @@ static tilesim_status record(ts_watch *watch, const ts_instruction *instruction,
     if (!*own) {
         TS_NEW(&watch->log->arena, *own, 1);
         (*own)->site.instruction = instruction;
+        if (ts_is_atomic(instruction))
+            TS_NEW(&watch->log->arena, (*own)->line_updates, TS_LINE_BINS);
     }
     ts_site_record *site = *own;
     if (site->cta != watch->cta->index + 1)
@@ -131,7 +137,7 @@ static tilesim_status record(ts_watch *watch, const ts_instruction *instruction,
         return TILESIM_OK;
     }
     site->recorded_in_cta++;
-    return trace(watch, &site->site.far, instruction, reach,
+    return trace(watch, site, instruction, reach,
                  (ts_traced_request){clock, instruction->site, warp, watch->line_count, 0}, error);
 }
 

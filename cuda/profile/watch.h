@@ -4,12 +4,15 @@
 
 #include "profile/profile.h"
 
+enum { TS_LINE_BINS = 256 };
+
 /* The figures in `site` are of the requests that were recorded, which may be fewer than were seen.
  */
 typedef struct {
     ts_site site;
     double far_requests, near_requests;
-    int64_t cta; /* the last that it was seen in, plus 1 */
+    double *line_updates; /* of an atomic, in TS_LINE_BINS by the line's low bits */
+    int64_t cta;          /* the last that it was seen in, plus 1 */
     int recorded_in_cta, near_in_cta;
 } ts_site_record;
 

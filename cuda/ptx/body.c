@@ -21,6 +21,7 @@ typedef struct {
     ts_names label_names; /* as "scope:name" */
     inlined_line *lines;
     int line_count;
+    bool stays_rolled; /* for the next instruction */
 } body;
 
 static tilesim_status read_place(ts_ptx_scanner *in, inlined_line *place, tilesim_error **error) {
@@ -113,6 +114,7 @@ static tilesim_status read_statement(body *self, tilesim_error **error) {
     if (ts_ptx_accept(in, ".loc"))
         return read_line(self, error);
     if (ts_ptx_accept(in, ".pragma")) {
+        self->stays_rolled = ts_equal(ts_text_string(&in->text), "nounroll");
         ts_ptx_skip_past(in, ";");
         return TILESIM_OK;
     }
@@ -121,6 +123,8 @@ static tilesim_status read_statement(body *self, tilesim_error **error) {
     if (ts_ptx_accept(in, ":"))
         return read_label(self, name, error);
     TS_TRY(ts_ptx_read_instruction(reader, name, &instruction, error));
+    instruction.stays_rolled = self->stays_rolled;
+    self->stays_rolled = false;
     return add_instruction(reader, instruction, error);
 }
 

@@ -123,10 +123,11 @@ typedef struct ts_instruction {
     ts_param *arguments; /* of a call: the result, if `has_result`, and then the arguments */
     int argument_count;
     bool has_result;
-    bool steers;      /* its result can reach a branch, a guard or an address */
-    bool sees_others; /* it steers, and reads what another thread may be about to change */
-    int block;        /* that it is in */
-    int text_line;    /* in the PTX */
+    bool steers;       /* its result can reach a branch, a guard or an address */
+    bool stays_rolled; /* it follows a pragma that forbids unrolling its loop */
+    bool sees_others;  /* it steers, and reads what another thread may be about to change */
+    int block;         /* that it is in */
+    int text_line;     /* in the PTX */
     ts_source_line source;
 } ts_instruction;
 

@@ -253,7 +253,8 @@ static tilesim_status add_access(schedule *self, int at, ts_draft_node *node,
     node->waits = fmin(self->share.critical, 1);
     double within = 0;
     for (int i = 0; i < TS_DISTANCES; i++)
-        node->wait_shares[i] *= fmin(within += far->reused_requests[i] / far->requests, 1);
+        node->wait_shares[i] *= pow(fmin(within += far->reused_requests[i] / far->requests, 1),
+                                    fmax(self->share.critical, 1));
     for (int i = 0; i < instruction->results && node->kind == TS_DRAFT_LOAD; i++)
         if (instruction->operands[i].reg >= 0)
             self->scope->loaded_by[instruction->operands[i].reg] = (int)(node - draft->nodes) + 1;

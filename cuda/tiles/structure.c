@@ -6,7 +6,7 @@
  */
 #include "tiles/draft.h"
 
-enum { MOST_DEPTH = 12, MOST_CALL_DEPTH = 16 };
+enum { MOST_DEPTH = 12, MOST_CALL_DEPTH = 16, UNROLLING = 4, LONGEST_UNROLLED = 36 };
 
 typedef struct {
     ts_draft *draft;
@@ -81,6 +81,22 @@ static bool retries(const ts_function *function, const ts_code_loop *loop) {
     return false;
 }
 
+/* ptxas unrolls a short loop of one block again, if its loads can then go together. */
+static int unrolling_of(const ts_function *function, const ts_code_loop *loop) {
+    const ts_block *block = &function->blocks[loop->header];
+    bool gains = false;
+    if (loop->latch != loop->header + 1 || block->count > LONGEST_UNROLLED)
+        return 1;
+    for (const ts_instruction *each = &function->instructions[block->first];
+         each < &function->instructions[block->first + block->count]; each++) {
+        if (each->stays_rolled ||
+            (ts_is_access(each) && (each->opcode != TS_PTX_LD || each->steers)))
+            return 1;
+        gains |= ts_is_access(each);
+    }
+    return gains ? UNROLLING : 1;
+}
+
 /* `scale` turns the class's counts into those of one trip of the loop around. */
 static tilesim_status add_loop(walk *self, ts_draft_scope *scope, int index, double scale,
                                tilesim_error **error) {
@@ -94,6 +110,7 @@ static tilesim_status add_loop(walk *self, ts_draft_scope *scope, int index, dou
     double trips = ceil(
         scale * fmax(header->critical, header->warps / ts_cta_warps(self->draft->profile->run)) *
         (1 - 1e-9));
+    trips = ceil(trips / unrolling_of(function, loop));
     if (trips <= 1 || self->depth == MOST_DEPTH)
         return add_body(self, scope, index, scale, error);
     ts_draft_node *node;

@@ -89,6 +89,17 @@ static tilesim_status put_ops(ts_arena *arena, const ts_kernel *kernel, const ts
                         : TILESIM_OK;
 }
 
+static tilesim_status copy_observed(ts_arena *arena, const ts_node *node, ts_attributes *attributes,
+                                    tilesim_error **error) {
+    static const char *const keys[] = {"slots", "chain", "via"};
+    for (int i = 0; i < TS_COUNT(keys); i++) {
+        const ts_attribute *given = ts_attributes_find(&node->syntax->attributes, keys[i]);
+        if (given)
+            TS_TRY(ts_attributes_put(arena, attributes, *given, error));
+    }
+    return TILESIM_OK;
+}
+
 static tilesim_status describe(unroller *state, const instance *each, ts_node_syntax *flat,
                                tilesim_error **error) {
     ts_arena *arena = state->arena;
@@ -124,6 +135,8 @@ static tilesim_status describe(unroller *state, const instance *each, ts_node_sy
     TS_TRY(ts_attributes_add(arena, attributes, "dtype", ts_dtype_names[node->dtype], error));
     if (node->split_columns)
         TS_TRY(ts_attributes_add(arena, attributes, "split", "n", error));
+    if (node->code)
+        return copy_observed(arena, node, attributes, error);
     if (node->price)
         return put_ops(arena, kernel, node, attributes, error);
     return ts_attributes_add(arena, attributes, "via", ts_via_names[node->via], error);

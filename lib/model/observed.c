@@ -58,10 +58,12 @@ static double l2_bytes(const ts_machine *machine, const ts_node *node) {
         return pieces_bytes * (1 + fmax(1 - of[TS_PATTERN_BYTES] / (sectors * TS_SECTOR_BYTES), 0));
     double interval = ticks[TS_KEY_L2_ATOMIC_INTERVAL] ? ticks[TS_KEY_L2_ATOMIC_INTERVAL]
                                                        : ATOMIC_CYCLES * TS_TICKS_PER_CYCLE,
-           slices = TS_TICKS_PER_CYCLE / ticks_per_byte / TS_SLICE_BYTES,
-           lines = ceil(fmax(of[TS_PATTERN_TARGET_BYTES], 1) / TS_LINE_BYTES);
-    return fmax(of[TS_PATTERN_UPDATES], sectors) * interval /
-           (slices * (1 - pow(1 - 1 / fmax(slices, 1), lines))) / ticks_per_byte;
+           hottest_share = fmin(TS_LINE_BYTES / fmax(of[TS_PATTERN_TARGET_BYTES], 1), 1),
+           sector_ticks =
+               fmax(TS_SECTOR_BYTES * machine->ticks_per_byte[TS_KEY_L2_ATOMIC_BANDWIDTH],
+                    2 * TS_SLICE_BYTES * ticks_per_byte);
+    return fmax(of[TS_PATTERN_UPDATES], sectors) * fmax(hottest_share * interval, sector_ticks) /
+           ticks_per_byte;
 }
 
 void ts_cost_of_pattern(const ts_machine *machine, const ts_kernel *kernel, const ts_node *node,

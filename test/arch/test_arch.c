@@ -84,6 +84,10 @@ START_TEST(printed_file_loads_again) {
         cycles_of("b200", "flash_attention_4", "seq=512"));
 }
 
+#define ATOMICS(target)                                                                            \
+    "digraph { grid=\"i < 999\"; a [op=store, atomic=true, tile=2048, pattern=\"requests = 32; "   \
+    "lines = 32; "                                                                                 \
+    "sectors = 128; bytes = 4096; cold_bytes = 1; target_bytes = " target "\"] }"
 static const char *const probes[][3] = {
     {"h100", "gemm_hopper", "M=1025 N=4096 K=512 STAGES=2 --launch=graph"},
     {"h100", "flash_attention_3", "seq=512 heads=4"},
@@ -113,6 +117,10 @@ static const char *const probes[][3] = {
     {"h100", "gemm_ampere", "M=128 N=256 K=128 dtype=int8"},
     {"h100", "gemm_hopper", "M=4096 N=8192 K=65536 sm.drift=0.5"},
     {"a100", "gemm_ampere", "M=128 N=8192 K=1024 dram.run_overhead=32B"},
+    {"h100", "digraph { instructions=99; a [op=vector, tile=32, chain=\"issue = 99; pipe = 99\"] }",
+     ""},
+    {"h100", ATOMICS("128"), ""},
+    {"h100", ATOMICS("1e6"), ""},
     {"l40s", "allreduce", "gpus=9 bytes=4194304"},
     {"b200", "gemm_tcgen05", "M=256 N=256 K=2048 dtype=fp4"}};
 

@@ -36,6 +36,10 @@ else
     echo "no cmake: its package file is not tested"
 fi
 
+if [[ -e $root/$build/cuda ]]; then
+    [[ $(tilesim cuda --arch h100 -- true 2>&1 || true) == *"did not load the CUDA runtime"* ]]
+fi
+
 grep -q '^.SH SWEEP' "$prefix/share/man/man1/tilesim.1"
 # shellcheck source=/dev/null
 source "$prefix/share/bash-completion/completions/tilesim"

@@ -1,6 +1,6 @@
 /* Loads, stores and cp.async. Each lane's bytes move in one piece, as other threads may rely on. An
  * asynchronous copy is done at once, which no correct kernel can tell. */
-#include "warp/warp.h"
+#include "warp/direct.h"
 
 enum { WIDEST_BYTES = 32, WORD_BYTES = 4 };
 
@@ -23,35 +23,50 @@ TS_INLINE uint32_t *word_plane(const ts_warp *warp, const ts_operand *list, int 
                    : ts_lanes_at(warp, &list[word]);
 }
 
+TS_INLINE void take_words(ts_warp *warp, const ts_instruction *instruction, const ts_reach *reach,
+                          const int words) {
+    bool is_wide = words > 1 && words != instruction->vector;
+    ts_plane planes[4];
+    if (reach->is_uniform) {
+        for (int word = 0; word < words; word++)
+            TS_ALL_LANES(l)
+                planes[word].lane[l] = ((const uint32_t *)reach->base)[word];
+    } else if (words == 1) {
+        ts_gather_words(reach, planes);
+    } else {
+        uint32_t rows[TS_LANES * 4];
+        TS_ALL_LANES(l)
+            memcpy(&rows[l * words], reach->base + reach->offsets.lane[l],
+                   (size_t)words * WORD_BYTES);
+        TS_ALL_LANES(l)
+            for (int word = 0; word < words; word++)
+                planes[word].lane[l] = rows[l * words + word];
+    }
+    for (int word = 0; word < words; word++)
+        ts_put(warp, word_plane(warp, instruction->operands, word, is_wide), &planes[word]);
+}
+
 TS_INLINE void load_words(ts_warp *warp, const ts_instruction *instruction, const int words) {
     uint32_t all = warp->lanes;
-    bool is_wide = words > 1 && words != instruction->vector;
     ts_addresses addresses;
     begin(warp, instruction, words * WORD_BYTES, false, &addresses);
     for (ts_reach reach; addresses.left && ts_next_reach(warp, instruction, &addresses, &reach);) {
-        ts_plane planes[4];
-        if (reach.is_uniform) {
-            uint32_t own[4];
-            memcpy(own, reach.base, (size_t)words * WORD_BYTES);
-            for (int word = 0; word < words; word++)
-                TS_ALL_LANES(l) planes[word].lane[l] = own[word];
-        } else if (words == 1) {
-            TS_ALL_LANES(l)
-            planes->lane[l] =
-                ((const uint32_t *)reach.base)[(int32_t)(reach.offsets.lane[l] / WORD_BYTES)];
-        } else {
-            uint32_t rows[TS_LANES * 4];
-            TS_ALL_LANES(l)
-            memcpy(&rows[l * words], reach.base + reach.offsets.lane[l],
-                   (size_t)words * WORD_BYTES);
-            TS_ALL_LANES(l)
-            for (int word = 0; word < words; word++) planes[word].lane[l] = rows[l * words + word];
-        }
         ts_enable(warp, reach.lanes);
-        for (int word = 0; word < words; word++)
-            ts_put(warp, word_plane(warp, instruction->operands, word, is_wide), &planes[word]);
+        take_words(warp, instruction, &reach, words);
     }
     ts_enable(warp, all);
+}
+
+/* `rows` has each lane's bytes in turn. */
+TS_INLINE void put_rows(const ts_reach *reach, const void *rows, const size_t bytes) {
+    if (reach->lanes == UINT32_MAX) {
+        TS_ALL_LANES(l)
+            memcpy(reach->base + reach->offsets.lane[l], (const char *)rows + (size_t)l * bytes,
+                   bytes);
+    } else {
+        TS_EACH_LANE(l, reach->lanes)
+            memcpy(reach->base + reach->offsets.lane[l], (const char *)rows + l * bytes, bytes);
+    }
 }
 
 TS_INLINE void store_words(ts_warp *warp, const ts_instruction *instruction, const int words) {
@@ -62,22 +77,31 @@ TS_INLINE void store_words(ts_warp *warp, const ts_instruction *instruction, con
     for (int word = 0; word < words; word++)
         planes[word] = word_plane(warp, ts_source_of(instruction, 1), word, is_wide);
     TS_ALL_LANES(l)
-    for (int word = 0; word < words; word++) rows[l * words + word] = planes[word][l];
+        for (int word = 0; word < words; word++)
+            rows[l * words + word] = planes[word][l];
+    ts_reach reach;
+    if (ts_reach_source(warp, instruction, 0, instruction->space, words * WORD_BYTES, true,
+                        &reach)) {
+        put_rows(&reach, rows, (size_t)words * WORD_BYTES);
+        return;
+    }
     begin(warp, instruction, words * WORD_BYTES, true, &addresses);
-    for (ts_reach reach; addresses.left && ts_next_reach(warp, instruction, &addresses, &reach);)
-        if (reach.lanes == UINT32_MAX)
-            TS_ALL_LANES(l)
-            memcpy(reach.base + reach.offsets.lane[l], &rows[l * words],
-                   (size_t)words * WORD_BYTES);
-        else
-            TS_EACH_LANE(l, reach.lanes)
-            memcpy(reach.base + reach.offsets.lane[l], &rows[l * (uint32_t)words],
-                   (size_t)words * WORD_BYTES);
+    while (ts_next_reach(warp, instruction, &addresses, &reach))
+        put_rows(&reach, rows, (size_t)words * WORD_BYTES);
 }
 
 #define BY_WORDS(words)                                                                            \
-    static void load_##words(ts_warp *warp, const ts_instruction *instruction) {                   \
+    __attribute__((noinline)) static void load_parts_##words(ts_warp *warp,                        \
+                                                             const ts_instruction *instruction) {  \
         load_words(warp, instruction, words);                                                      \
+    }                                                                                              \
+    static void load_##words(ts_warp *warp, const ts_instruction *instruction) {                   \
+        ts_reach reach;                                                                            \
+        if (ts_reach_source(warp, instruction, 0, instruction->space, (words)*WORD_BYTES, false,   \
+                            &reach))                                                               \
+            take_words(warp, instruction, &reach, words);                                          \
+        else                                                                                       \
+            load_parts_##words(warp, instruction);                                                 \
     }                                                                                              \
     static void store_##words(ts_warp *warp, const ts_instruction *instruction) {                  \
         store_words(warp, instruction, words);                                                     \
@@ -134,7 +158,8 @@ static void load_param(ts_warp *warp, const ts_instruction *instruction) {
     const uint32_t *words = (const uint32_t *)(warp->cta->run->params + instruction->offsets[0]);
     for (int word = 0; word <= instruction->operands->is_wide; word++) {
         ts_plane plane;
-        TS_ALL_LANES(l) plane.lane[l] = words[word];
+        TS_ALL_LANES(l)
+            plane.lane[l] = words[word];
         ts_put(warp, ts_lanes_at(warp, instruction->operands) + word * TS_LANES, &plane);
     }
 }
@@ -159,11 +184,19 @@ static void copy_asynchronously(ts_warp *warp, const ts_instruction *instruction
     addresses.bytes = (int)bytes;
     addresses.writes = false;
     while (ts_next_reach(warp, instruction, &addresses, &reach))
-        TS_EACH_LANE(l, reach.lanes) memcpy(rows[l], reach.base + reach.offsets.lane[l], kept[l]);
+        TS_EACH_LANE(l, reach.lanes)
+            if (kept[l] == sizeof *rows)
+                memcpy(rows[l], reach.base + reach.offsets.lane[l], sizeof *rows);
+            else
+                memcpy(rows[l], reach.base + reach.offsets.lane[l], kept[l]);
     begin(warp, instruction, (int)bytes, true, &addresses);
     addresses.space = TS_SPACE_SHARED;
     while (ts_next_reach(warp, instruction, &addresses, &reach))
-        TS_EACH_LANE(l, reach.lanes) memcpy(reach.base + reach.offsets.lane[l], rows[l], bytes);
+        if (bytes == sizeof *rows)
+            put_rows(&reach, rows, sizeof *rows);
+        else
+            TS_EACH_LANE(l, reach.lanes)
+                memcpy(reach.base + reach.offsets.lane[l], rows[l], bytes);
 }
 
 static bool is_by_words(const ts_instruction *instruction, int bytes) {

@@ -62,14 +62,14 @@ void ts_run_atomic(ts_warp *warp, const ts_instruction *instruction) {
     addresses.writes = true;
     for (ts_reach reach; ts_next_reach(warp, instruction, &addresses, &reach);)
         TS_EACH_LANE(lane, reach.lanes)
-    for (int i = 0; i < instruction->vector; i++) {
-        uint64_t old = (bytes == 2   ? update_16
-                        : bytes == 4 ? update_32
-                                     : update_64)(
-            instruction, reach.base + reach.offsets.lane[lane] + i * bytes,
-            ts_lane_value(warp, ts_source_of(instruction, 1 + i), lane),
-            ts_lane_value(warp, ts_source_of(instruction, 2), lane));
-        if (instruction->results)
-            ts_set_lane(warp, &instruction->operands[i], lane, old);
-    }
+            for (int i = 0; i < instruction->vector; i++) {
+                uint64_t old = (bytes == 2   ? update_16
+                                : bytes == 4 ? update_32
+                                             : update_64)(
+                    instruction, reach.base + reach.offsets.lane[lane] + i * bytes,
+                    ts_lane_value(warp, ts_source_of(instruction, 1 + i), lane),
+                    ts_lane_value(warp, ts_source_of(instruction, 2), lane));
+                if (instruction->results)
+                    ts_set_lane(warp, &instruction->operands[i], lane, old);
+            }
 }

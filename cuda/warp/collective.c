@@ -61,9 +61,9 @@ static void match(ts_warp *warp, const ts_instruction *instruction) {
     TS_EACH_LANE(lane, warp->lanes) {
         uint32_t members = members_of(warp, instruction, lane), alike = 0;
         TS_ALL_LANES(l)
-        alike |= (uint32_t)(value_of(warp, instruction, (uint32_t)l) ==
-                            value_of(warp, instruction, lane))
-                 << l;
+            alike |= (uint32_t)(value_of(warp, instruction, (uint32_t)l) ==
+                                value_of(warp, instruction, lane))
+                     << l;
         results[1].lane[lane] = -(uint32_t)((alike & members) == members);
         results[0].lane[lane] =
             members & (ts_has_word(instruction, TS_WORD_ALL) ? results[1].lane[lane] : alike);
@@ -110,7 +110,8 @@ static void elect(ts_warp *warp, const ts_instruction *instruction) {
 }
 
 static void give_active_mask(ts_warp *warp, const ts_instruction *instruction) {
-    TS_EACH_LANE(lane, warp->lanes) ts_set_lane(warp, instruction->operands, lane, warp->lanes);
+    TS_EACH_LANE(lane, warp->lanes)
+        ts_set_lane(warp, instruction->operands, lane, warp->lanes);
 }
 
 ts_handler *ts_collective_handler(const ts_instruction *instruction) {

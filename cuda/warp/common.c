@@ -28,7 +28,8 @@
     static void name(ts_warp *warp, const ts_instruction *instruction) {                           \
         SOURCES;                                                                                   \
         ts_plane result;                                                                           \
-        TS_ALL_LANES(l) result.lane[l] = (uint32_t)(expression);                                   \
+        TS_ALL_LANES(l)                                                                            \
+            result.lane[l] = (uint32_t)(expression);                                               \
         ts_put(warp, ts_lanes_at(warp, operands), &result);                                        \
     }
 
@@ -61,10 +62,10 @@
                  otherwise = MASK(outcomes & TS_IS_UNORDERED);                                     \
         ts_plane result;                                                                           \
         TS_ALL_LANES(l)                                                                            \
-        result.lane[l] = (x) < (y)    ? if_less                                                    \
-                         : (x) == (y) ? if_equal                                                   \
-                         : (x) > (y)  ? if_greater                                                 \
-                                      : otherwise;                                                  \
+            result.lane[l] = (x) < (y)    ? if_less                                                \
+                             : (x) == (y) ? if_equal                                               \
+                             : (x) > (y)  ? if_greater                                             \
+                                          : otherwise;                                              \
         ts_put(warp, ts_lanes_at(warp, operands), &result);                                        \
     }
 

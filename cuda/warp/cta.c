@@ -12,7 +12,8 @@ const ts_plane ts_lane_bits = {{BITS_FROM(0), BITS_FROM(4), BITS_FROM(8), BITS_F
                                 BITS_FROM(16), BITS_FROM(20), BITS_FROM(24), BITS_FROM(28)}};
 
 static void fill(ts_plane *plane, uint32_t value) {
-    TS_ALL_LANES(l) plane->lane[l] = value;
+    TS_ALL_LANES(l)
+        plane->lane[l] = value;
 }
 
 static void set_specials(ts_warp *warp) {
@@ -176,8 +177,8 @@ static void give_result(ts_warp *warp, const ts_path *path, const ts_barrier *ba
                                                        : barrier->true_threads > 0;
     uint32_t *result = (uint32_t *)(ts_frame_at(warp, path->depth) + instruction->operands->offset);
     TS_EACH_LANE(lane, instruction->operands->reg < 0 ? 0 : path->lanes)
-    result[lane] =
-        ts_has_word(instruction, TS_WORD_POPC) ? (uint32_t)barrier->true_threads : -(uint32_t)holds;
+        result[lane] = ts_has_word(instruction, TS_WORD_POPC) ? (uint32_t)barrier->true_threads
+                                                              : -(uint32_t)holds;
 }
 
 static void open_if_full(ts_cta *cta, int id) {

@@ -61,6 +61,24 @@ static uint64_t dot_product(const ts_instruction *instruction, const uint64_t *s
     return sum;
 }
 
+/* Of each byte, or their sum. */
+static uint64_t distances(const ts_instruction *instruction, const uint64_t *sources) {
+    uint64_t result = HAS(ADD) ? sources[2] : 0;
+    for (int shift = 0; shift < 32; shift += 8) {
+        int64_t bytes[2];
+        for (int i = 0; i < 2; i++)
+            bytes[i] = (int64_t)ts_extend(instruction->types[1 + i] == TS_TYPE_S32 ? TS_TYPE_S8
+                                                                                   : TS_TYPE_U8,
+                                          sources[i] >> shift);
+        uint64_t distance = (uint64_t)(TS_MAX(bytes[0], bytes[1]) - TS_MIN(bytes[0], bytes[1]));
+        if (HAS(SAT))
+            distance =
+                TS_MIN(distance, instruction->types[0] == TS_TYPE_S32 ? INT8_MAX : UINT8_MAX);
+        result += HAS(ADD) ? distance : (distance & UINT8_MAX) << shift;
+    }
+    return result;
+}
+
 static uint64_t look_up(const uint64_t *sources) {
     uint64_t result = 0;
     for (int row = 0; row < 8; row++)
@@ -181,6 +199,8 @@ static uint64_t one_element(const ts_instruction *instruction, ts_type type,
         return HAS(RELU) && a < 0 ? 0 : (uint64_t)a;
     case TS_PTX_SAD:
         return sources[2] + (uint64_t)(a < b ? b - a : a - b);
+    case TS_PTX_VABSDIFF4:
+        return distances(instruction, sources);
     case TS_PTX_DP4A:
     case TS_PTX_DP2A:
         return dot_product(instruction, sources);

@@ -98,7 +98,8 @@ static void branch_by_table(ts_warp *warp, ts_path path, const ts_instruction *b
 
 static void meet_in_warp(ts_warp *warp, ts_path path, const ts_instruction *instruction) {
     uint32_t members = 0;
-    TS_EACH_LANE(lane, path.lanes) members |= ts_lanes_at(warp, instruction->operands)[lane];
+    TS_EACH_LANE(lane, path.lanes)
+        members |= ts_lanes_at(warp, instruction->operands)[lane];
     path.state = members & warp->live & ~path.lanes ? TS_AT_WARP_SYNC : TS_RUNS;
     ts_add_path(warp, path);
 }

@@ -30,10 +30,11 @@ static void round_and_clamp(ts_warp *warp, const ts_instruction *instruction) {
     float least = HAS(FTZ) ? FLT_MIN : 0;
     ts_plane result;
     TS_ALL_LANES(l)
-    result.lane[l] = fabsf(ts_as_f32(bits[l])) < least ? bits[l] & 0x80000000 : bits[l];
+        result.lane[l] = fabsf(ts_as_f32(bits[l])) < least ? bits[l] & 0x80000000 : bits[l];
     if (HAS(SAT))
         TS_ALL_LANES(l)
-        result.lane[l] = ts_as_f32(result.lane[l]) > 0 ? TS_MIN(result.lane[l], ts_f32_bits(1)) : 0;
+            result.lane[l] =
+                ts_as_f32(result.lane[l]) > 0 ? TS_MIN(result.lane[l], ts_f32_bits(1)) : 0;
     ts_put(warp, bits, &result);
 }
 

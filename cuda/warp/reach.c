@@ -2,7 +2,7 @@
  *
  * Nearly always all lanes reach one memory, so their lowest and highest address settle it. Any
  * other access is taken apart into the lanes that do. */
-#include "warp/warp.h"
+#include "warp/direct.h"
 
 /* A GPU maps memory in large pages, and gives shared memory a margin, so it misses an access that
  * is this near. */
@@ -24,10 +24,11 @@ void ts_find_addresses(const ts_warp *warp, const ts_instruction *instruction, i
              high = (uint32_t)(instruction->offsets[index] >> 32);
     addresses->left = warp->lanes;
     addresses->space = instruction->space;
-    TS_ALL_LANES(l) addresses->low.lane[l] = base[l] + low;
+    TS_ALL_LANES(l)
+        addresses->low.lane[l] = base[l] + low;
     if (operand->is_wide || operand->bank == TS_IN_SPECIALS)
         TS_ALL_LANES(l)
-        addresses->high.lane[l] = base[TS_LANES + l] + high + (addresses->low.lane[l] < low);
+            addresses->high.lane[l] = base[TS_LANES + l] + high + (addresses->low.lane[l] < low);
     else
         addresses->high = (ts_plane){{0}};
 }
@@ -105,23 +106,11 @@ static bool drop(ts_warp *warp, const ts_instruction *instruction, ts_addresses 
 static uint32_t lanes_beside(const ts_addresses *addresses, const region *within, uint32_t lane) {
     uint32_t lanes = 0;
     TS_EACH_LANE(other, addresses->left)
-    if (address_of(addresses, other) >> 31 == address_of(addresses, lane) >> 31 &&
-        holds(within, address_of(addresses, other), (uint64_t)addresses->bytes) &&
-        !(addresses->low.lane[other] & (uint32_t)(addresses->bytes - 1)))
-        lanes |= 1U << other;
+        if (address_of(addresses, other) >> 31 == address_of(addresses, lane) >> 31 &&
+            holds(within, address_of(addresses, other), (uint64_t)addresses->bytes) &&
+            !(addresses->low.lane[other] & (uint32_t)(addresses->bytes - 1)))
+            lanes |= 1U << other;
     return lanes >> lane & 1 ? lanes : 0;
-}
-
-TS_INLINE void note_use(ts_allocation_use *use, const ts_instruction *instruction, bool writes,
-                        uint64_t first, uint64_t end) {
-    use->lowest = use->end ? TS_MIN(use->lowest, first) : first;
-    use->end = TS_MAX(use->end, end);
-    use->is_written |= writes;
-    if (writes && !ts_is_atomic(instruction))
-        return;
-    use->is_read = true;
-    if (instruction->steers)
-        use->steered_by = instruction;
 }
 
 /* Fills in `reach` if these lanes, of which `lane` is one, all lie within the region. */
@@ -143,7 +132,8 @@ TS_INLINE bool try_lanes(ts_warp *warp, const ts_instruction *instruction,
              span = (uint64_t)(highest - lowest) + (uint64_t)addresses->bytes;
     if (faults || span > INT32_MAX || !holds(within, first, span))
         return false;
-    TS_ALL_LANES(l) reach->offsets.lane[l] -= lowest;
+    TS_ALL_LANES(l)
+        reach->offsets.lane[l] -= lowest;
     reach->base = within->host + (first - within->first);
     reach->first = within->allocation < 0 ? lowest : first;
     reach->lanes = lanes;
@@ -153,8 +143,8 @@ TS_INLINE bool try_lanes(ts_warp *warp, const ts_instruction *instruction,
     reach->is_uniform = lowest == highest;
     reach->writes = addresses->writes;
     if (within->allocation >= 0)
-        note_use(&warp->cta->uses[within->allocation], instruction, addresses->writes, first,
-                 first + span);
+        ts_note_use(&warp->cta->uses[within->allocation], instruction, addresses->writes, first,
+                    first + span);
     return true;
 }
 
@@ -184,7 +174,8 @@ bool ts_next_reach(ts_warp *warp, const ts_instruction *instruction, ts_addresse
     if (cta->watcher && reach->space && reach->space != TS_SPACE_CALL)
         cta->watcher->on_access(cta->watcher, instruction, reach, warp->index, warp->clock);
     if (reach->space == TS_SPACE_LOCAL || reach->space == TS_SPACE_CALL) {
-        TS_ALL_LANES(l) reach->offsets.lane[l] += (uint32_t)l * cta->thread_local_bytes;
+        TS_ALL_LANES(l)
+            reach->offsets.lane[l] += (uint32_t)l * cta->thread_local_bytes;
         reach->is_uniform = false;
     }
     return true;

@@ -57,23 +57,36 @@ TS_INLINE void ts_set_lane(const ts_warp *warp, const ts_operand *operand, uint3
         low[TS_LANES + lane] = (uint32_t)(value >> 32);
 }
 
+/* A plane as the host's vectors. A loop over these that is not unrolled first becomes a memcpy,
+ * which takes the values out of the host's registers. */
+typedef uint32_t ts_vector __attribute__((vector_size(_Alignof(ts_plane))));
+enum { TS_VECTORS = sizeof(ts_plane) / sizeof(ts_vector) };
+#define TS_EACH_VECTOR(i) _Pragma("GCC unroll 4") for (int i = 0; (i) < TS_VECTORS; (i)++)
+
 /* Writes the enabled lanes. */
-TS_INLINE void ts_put(const ts_warp *warp, uint32_t *restrict to, const ts_plane *restrict from) {
-    if (warp->has_all_live)
-        TS_ALL_LANES(l) to[l] = from->lane[l];
+TS_INLINE void ts_put(const ts_warp *warp, uint32_t *restrict lanes,
+                      const ts_plane *restrict plane) {
+    ts_vector *to = (ts_vector *)lanes;
+    const ts_vector *from = (const ts_vector *)plane, *enabled = (const ts_vector *)&warp->enabled;
+    if (__builtin_expect(warp->has_all_live, true))
+        TS_EACH_VECTOR(i)
+            to[i] = from[i];
     else
-        TS_ALL_LANES(l) to[l] ^= (to[l] ^ from->lane[l]) & warp->enabled.lane[l];
+        TS_EACH_VECTOR(i)
+            to[i] ^= (to[i] ^ from[i]) & enabled[i];
 }
 
 TS_INLINE uint32_t ts_true_lanes(const uint32_t *predicate) {
     uint32_t lanes = 0;
-    TS_ALL_LANES(l) lanes |= predicate[l] ? ts_lane_bits.lane[l] : 0;
+    TS_ALL_LANES(l)
+        lanes |= predicate[l] ? ts_lane_bits.lane[l] : 0;
     return lanes;
 }
 
 TS_INLINE void ts_enable(ts_warp *warp, uint32_t lanes) {
     if (lanes != warp->lanes)
-        TS_ALL_LANES(l) warp->enabled.lane[l] = lanes & ts_lane_bits.lane[l] ? UINT32_MAX : 0;
+        TS_ALL_LANES(l)
+            warp->enabled.lane[l] = lanes & ts_lane_bits.lane[l] ? UINT32_MAX : 0;
     warp->lanes = lanes;
     warp->has_all_live = lanes == warp->live;
 }
@@ -143,7 +156,7 @@ uint64_t ts_real_bits(ts_type type, double value);
 
 /* reach.c. An access's addresses, and the lanes whose memory has not been found yet. */
 typedef struct {
-    ts_plane low, high;
+    ts_plane low, high; /* in a row, like a wide register */
     uint32_t left;
     ts_address_space space;
     int bytes;

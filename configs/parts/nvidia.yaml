@@ -18,7 +18,7 @@ vector:
   alu_per_cycle: 64      # NVIDIA
   sfu_per_cycle: 16      # NVIDIA
   latency: 24 cycles     # Accel-Sim: the SFU's 18 to 28, the longest pipe
-  step_latency: 4.5 cycles   # fitted on cuda/hecbench
+  step_latency: 5 cycles     # fitted on cuda/hecbench
 shared:
   reserved: 1 KiB        # NVIDIA
   bandwidth: 128 B/cycle # Luo
@@ -42,8 +42,8 @@ dram:
 launch:
   cta_interval: 80 ns        # fitted on units/launch
   warp_interval: 2 cycles    # fitted on units/stream
-  cold_start: 700 ns         # fitted on cuda/hecbench
-  fetch_interval: 2 ns       # fitted on cuda/hecbench
+  cold_start: 1.2 us         # fitted on cuda/hecbench
+  fetch_interval: 2.5 ns     # fitted on cuda/hecbench
   events: 500 ns             # fitted on triton_matmul
   replay: 5.4 us             # fitted on gemm_bf16, prefill and decode
 l2:

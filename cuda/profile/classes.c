@@ -22,6 +22,8 @@ static void add_blocks(const ts_function *kernel, ts_block_count *to, const ts_b
             to[at].warps += weight * (double)from[at].warps;
             to[at].lanes += weight * (double)from[at].lanes;
             to[at].splits += weight * (double)from[at].splits;
+            to[at].slow_warps += weight * (double)from[at].slow_warps;
+            to[at].slow_lanes += weight * (double)from[at].slow_lanes;
             to[at].critical += weight * (double)from[at].critical;
         }
 }

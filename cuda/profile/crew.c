@@ -58,6 +58,8 @@ static tilesim_status add_up(ts_worker *worker, const ts_cta *cta, tilesim_error
         sum->blocks[number].lanes += own->lanes;
         sum->blocks[number].splits += own->splits;
         sum->blocks[number].critical += own->critical;
+        sum->blocks[number].slow_warps += own->slow_warps;
+        sum->blocks[number].slow_lanes += own->slow_lanes;
         worker->watched_warps[number] += cta->watcher ? (double)own->warps : 0;
     }
     worker->moments[stratum].ctas++;

@@ -49,7 +49,7 @@ typedef struct {
 enum { TS_IN_LOCAL_MEMORY = -1, TS_IN_SEVERAL = -2 };
 
 typedef struct {
-    double warps, lanes, splits, critical;
+    double warps, lanes, splits, critical, slow_warps, slow_lanes;
 } ts_block_count;
 
 /* CTAs that take about as long as each other. */

@@ -154,12 +154,31 @@ static bool is_enough(const sampler *self, int groups) {
             sqrt(variance / groups) <= SURE_ERROR * mean);
 }
 
+/* Where the first CTAs have work and the last has next to none, the work may end at any point, and
+ * draws could miss it all. So the run goes on in order while that looks to be so. */
+static void follow_early_work(sampler *self, double last_instructions) {
+    ts_round round = round_of(self, TS_CERTAIN);
+    double spent = ts_crew_moments(&self->crew, TS_CERTAIN).instructions,
+           each = (spent - last_instructions) / (double)self->done;
+    while (each > 2 * last_instructions && 2 * spent < self->budget.sample_instructions &&
+           2 * self->done < self->ctas - 1 && !is_stopped(self)) {
+        round.first = round.count = self->done;
+        round.watches_all = 2 * (double)self->done < affordable_watches(self);
+        self->done += ts_crew_run(&self->crew, round);
+        double now = ts_crew_moments(&self->crew, TS_CERTAIN).instructions;
+        each = (now - spent) / (double)round.count;
+        spent = now;
+    }
+}
+
 static tilesim_status run_drawn(sampler *self, tilesim_error **error) {
     ts_round round = round_of(self, TS_CERTAIN);
     int64_t last = self->ctas - 1, *list;
     round.list = &last;
     round.count = 1;
+    double before = ts_crew_moments(&self->crew, TS_CERTAIN).instructions;
     ts_crew_run(&self->crew, round);
+    follow_early_work(self, ts_crew_moments(&self->crew, TS_CERTAIN).instructions - before);
     round.stratum = TS_DRAWN;
     for (int groups = 0;
          self->done < last && !is_stopped(self) && (!groups || !is_enough(self, groups));) {

@@ -69,8 +69,7 @@ static void count_passes(const ts_instruction *instruction, const ts_reach *reac
     banks->least_passes += width > 1 && passes <= width ? passes : least;
 }
 
-static tilesim_status trace(ts_watch *watch, ts_site_record *site,
-                            const ts_instruction *instruction, const ts_reach *reach,
+static tilesim_status trace(ts_watch *watch, ts_site_record *site, const ts_reach *reach,
                             ts_traced_request request, tilesim_error **error) {
     ts_traffic_of_site *far = &site->site.far;
     bool is_local = reach->space == TS_SPACE_LOCAL, are_apart = is_local || ascends(reach);
@@ -137,7 +136,7 @@ static tilesim_status record(ts_watch *watch, const ts_instruction *instruction,
         return TILESIM_OK;
     }
     site->recorded_in_cta++;
-    return trace(watch, site, instruction, reach,
+    return trace(watch, site, reach,
                  (ts_traced_request){clock, instruction->site, warp, watch->line_count, 0}, error);
 }
 

@@ -238,6 +238,9 @@ static inline bool ts_reads_param(const ts_instruction *instruction) {
     return instruction->opcode == TS_PTX_LD && instruction->space == TS_SPACE_CONSTANT &&
            ts_source_of(instruction, 0)->bank == TS_IN_SPECIALS;
 }
+static inline bool ts_is_exact_division(const ts_instruction *instruction) {
+    return instruction->opcode == TS_PTX_DIV && ts_has_word(instruction, TS_WORD_RN);
+}
 static inline bool ts_ends_block(ts_opcode opcode) {
     return opcode == TS_PTX_WARP_SYNC || opcode == TS_PTX_BAR ||
            (opcode >= TS_PTX_BRA && opcode <= TS_PTX_TRAP);

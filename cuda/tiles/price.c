@@ -9,6 +9,7 @@ typedef ts_instruction_price price;
 typedef struct {
     const ts_instruction *definition, *user; /* the last of each */
     int definitions, uses, address_uses;     /* the last: in a 64-bit sum */
+    bool is_stored;
 } value;
 
 typedef struct {
@@ -199,6 +200,7 @@ static price of_function(const context *self, const ts_instruction *instruction,
         made.issue += made.fma + made.alu;
     }
     made.written_flops = 1;
+    made.branches = !HAS(APPROX) && !HAS(FULL);
     return made;
 }
 
@@ -222,7 +224,12 @@ static price of_real(const context *self, const ts_instruction *instruction) {
                                               : made;
     case TS_PTX_NEG:
     case TS_PTX_ABS:
-        return alu(0);
+        /* Arithmetic takes these as part of an operand. For any other use they are a sum with 0. */
+        made.written_flops = 0;
+        made.f32_flops *= type == TS_TYPE_F32;
+        return instruction->operands->reg >= 0 && self->values[instruction->operands->reg].is_stored
+                   ? made
+                   : alu(0);
     case TS_PTX_MIN:
     case TS_PTX_MAX:
         return is_wide ? (price){.issue = 5, .fp64 = 1, .alu = 3, .chain.pipe = 4} : alu(1);
@@ -331,6 +338,7 @@ static void note_use(value *values, const ts_operand *operand, const ts_instruct
         return;
     values[operand->reg].uses++;
     values[operand->reg].address_uses += user->opcode == TS_PTX_ADD && ts_type_bytes(user) == 8;
+    values[operand->reg].is_stored |= ts_is_store(user);
     values[operand->reg].user = user;
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     ts_chain chain;                             /* from its sources to its result */
     double f32_flops, f64_flops, written_flops; /* of one thread */
     double tensor_flops;                        /* of one warp */
+    bool branches;                              /* to a subroutine for rare cases */
     bool is_unused;                             /* its result */
 } ts_instruction_price;
 

@@ -22,6 +22,7 @@ typedef struct {
     ts_draft_scope *scope;
     const ts_instruction *instructions;
     int first, count, levels;
+    int last_branch; /* plus 1 */
     ts_block_share share;
     placed *placed;
     ts_arena arena;
@@ -47,12 +48,39 @@ static bool is_a_retry_loop(const ts_instruction *atomic) {
            !ts_has_word(atomic, TS_WORD_EXCH) && !ts_has_word(atomic, TS_WORD_CAS);
 }
 
+/* A block's slow divisions are laid evenly to all that it has. */
+static void add_slow_path(const ts_draft *draft, const ts_function *function,
+                          const ts_instruction *division, ts_instruction_price *price) {
+    static const ts_instruction_price narrow = {.issue = 25, .alu = 12, .chain.pipe = 30},
+                                      wide = {.issue = 60,
+                                              .alu = 25,
+                                              .fma = 12,
+                                              .fp64 = 12,
+                                              .sfu = 1,
+                                              .chain.pipe = 60,
+                                              .f64_flops = 17};
+    const ts_instruction_price *more = division->types[0] == TS_TYPE_F64 ? &wide : &narrow;
+    const ts_block *block = &function->blocks[division->block];
+    const ts_block_count *count = ts_count_at(draft->profile->blocks, function, division->block);
+    double divisions = 0;
+    for (int i = 0; count->slow_warps && i < block->count; i++)
+        divisions += ts_is_exact_division(&function->instructions[block->first + i]);
+    if (!divisions)
+        return;
+    ts_add_price(price, more, count->slow_warps / count->warps / divisions,
+                 count->slow_lanes / count->lanes / divisions);
+    price->chain =
+        ts_chain_add(price->chain, more->chain, count->slow_warps / count->warps / divisions);
+}
+
 ts_instruction_price ts_price_as_run(const ts_draft *draft, const ts_function *function,
                                      int index) {
     const ts_instruction *instruction = &function->instructions[index];
     ts_instruction_price price = draft->prices[function->index][index];
     const ts_site *site =
         ts_is_access(instruction) ? draft->profile->sites[instruction->site] : NULL;
+    if (price.branches && ts_is_exact_division(instruction))
+        add_slow_path(draft, function, instruction, &price);
     if (!site || !site->near.requests || price.issue < 1)
         return price;
     double passes = site->near.passes /
@@ -62,9 +90,9 @@ ts_instruction_price ts_price_as_run(const ts_draft *draft, const ts_function *f
         price.issue = passes;
     } else if (ts_is_atomic(instruction) && is_a_retry_loop(instruction)) {
         price = (ts_instruction_price){
-            .issue = 5 * passes,
+            .issue = 8 * passes,
             .alu = 2 * passes,
-            .shuffle = 3 * passes * (passes + 1) / 2,
+            .shuffle = 3 * passes,
             .chain = {6 * passes, 0, 2 * passes},
             .f32_flops = instruction->types[0] == TS_TYPE_F32 ? (passes + 1) / 2 : 0,
             .f64_flops = instruction->types[0] == TS_TYPE_F64 ? (passes + 1) / 2 : 0};
@@ -108,6 +136,10 @@ static tilesim_status find_level(schedule *self, int at, int *written_at, tilesi
                  !self->scope->draft->nodes[self->scope->loaded_by[reg] - 1].is_awaited)
             own->level = TS_MAX(own->level, 1);
     }
+    /* Nothing that may wait is moved above a branch. */
+    if (self->last_branch && (own->price.branches || ts_is_access(instruction)))
+        TS_TRY(follow(self, at, self->last_branch - 1, error));
+    self->last_branch = own->price.branches ? at + 1 : self->last_branch;
     bool is_ordered =
         instruction->opcode == TS_PTX_MEMBAR ||
         (instruction->opcode >= TS_PTX_CP_COMMIT && instruction->opcode <= TS_PTX_CP_WAIT_ALL);

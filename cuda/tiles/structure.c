@@ -82,7 +82,8 @@ static bool retries(const ts_function *function, const ts_code_loop *loop) {
 }
 
 /* ptxas unrolls a short loop of one block again, if its loads can then go together. */
-static int unrolling_of(const ts_function *function, const ts_code_loop *loop) {
+static int unrolling_of(const ts_draft *draft, const ts_function *function,
+                        const ts_code_loop *loop) {
     const ts_block *block = &function->blocks[loop->header];
     bool gains = false;
     if (loop->latch != loop->header + 1 || block->count > LONGEST_UNROLLED)
@@ -90,6 +91,7 @@ static int unrolling_of(const ts_function *function, const ts_code_loop *loop) {
     for (const ts_instruction *each = &function->instructions[block->first];
          each < &function->instructions[block->first + block->count]; each++) {
         if (each->stays_rolled ||
+            draft->prices[function->index][each - function->instructions].branches ||
             (ts_is_access(each) && (each->opcode != TS_PTX_LD || each->steers)))
             return 1;
         gains |= ts_is_access(each);
@@ -110,7 +112,7 @@ static tilesim_status add_loop(walk *self, ts_draft_scope *scope, int index, dou
     double trips = ceil(
         scale * fmax(header->critical, header->warps / ts_cta_warps(self->draft->profile->run)) *
         (1 - 1e-9));
-    trips = ceil(trips / unrolling_of(function, loop));
+    trips = ceil(trips / unrolling_of(self->draft, function, loop));
     if (trips <= 1 || self->depth == MOST_DEPTH)
         return add_body(self, scope, index, scale, error);
     ts_draft_node *node;

@@ -78,8 +78,9 @@ typedef struct {
 /* One block's executions. */
 typedef struct {
     int64_t warps, lanes;
-    int64_t splits;   /* after which its lanes went different ways */
-    int64_t critical; /* by the warp that took longest between each two barriers */
+    int64_t splits;                 /* after which its lanes went different ways */
+    int64_t critical;               /* by the warp that took longest between each two barriers */
+    int64_t slow_warps, slow_lanes; /* of its exact divisions, that a GPU leaves to a subroutine */
 } ts_block_tally;
 
 typedef struct ts_warp ts_warp;

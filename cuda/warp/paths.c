@@ -72,7 +72,7 @@ TS_INLINE uint32_t guarded_lanes(const ts_warp *warp, const ts_instruction *inst
 TS_INLINE ts_block_tally *count(ts_warp *warp, const ts_path *path, const ts_block *block) {
     ts_cta *cta = warp->cta;
     int number = path->function->first_block + path->block;
-    ts_block_tally *tally = &cta->tallies[number];
+    ts_block_tally *tally = warp->tally = &cta->tallies[number];
     if (!tally->warps++)
         cta->tallied_blocks[cta->tallied_count++] = number;
     if (!warp->counts[number]++)

@@ -38,6 +38,19 @@ static void round_and_clamp(ts_warp *warp, const ts_instruction *instruction) {
     ts_put(warp, bits, &result);
 }
 
+/* The usual steps of an exact division need a dividend that is not 0, or nearly so. */
+static void divide(ts_warp *warp, const ts_instruction *instruction) {
+    bool is_wide = instruction->types[0] == TS_TYPE_F64;
+    const uint32_t *high = ts_lanes_at(warp, ts_source_of(instruction, 0)) + is_wide * TS_LANES;
+    ts_plane is_tiny;
+    TS_ALL_LANES(l)
+        is_tiny.lane[l] = (high[l] & INT32_MAX) < 0x03600000;
+    uint32_t lanes = ts_true_lanes(is_tiny.lane) & warp->lanes;
+    warp->tally->slow_warps += lanes != 0;
+    warp->tally->slow_lanes += __builtin_popcount(lanes);
+    instruction->core(warp, instruction);
+}
+
 static void read_clock(ts_warp *warp, const ts_instruction *instruction) {
     TS_ALL_LANES(l) {
         warp->specials[TS_SPECIAL_CLOCK].lane[l] = (uint32_t)warp->clock;
@@ -71,6 +84,8 @@ static ts_handler *arithmetic_handler(ts_instruction *instruction) {
         instruction->core = ts_scalar_handler(instruction);
     if (instruction->core && reads_clock(instruction))
         return read_clock;
+    if (instruction->core && ts_is_exact_division(instruction) && !HAS(FTZ))
+        return divide;
     return instruction->core && (clamps(instruction) || rounding_of(instruction) != FE_TONEAREST)
                ? round_and_clamp
                : instruction->core;

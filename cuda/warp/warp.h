@@ -26,6 +26,7 @@ struct ts_warp {
     uint32_t live;     /* that have not exited */
     bool has_all_live; /* so a result may be written to every lane */
     ts_cta *cta;
+    ts_block_tally *tally; /* of the block at hand */
     int index;
     char *frames, *frame_room, *local;
     ts_path paths[TS_LANES];

@@ -26,7 +26,9 @@ static ts_pattern_shares shares_of(const ts_machine *machine, const ts_kernel *k
     double sector_bytes = of[TS_PATTERN_SECTORS] * TS_SECTOR_BYTES,
            in_l1 = kept_share(&l1, &pattern->sm_reuse, 1),
            beyond_bytes = of[TS_PATTERN_COLD_BYTES] *
-                          fmax(1 - kept_share(&l2, &pattern->gpu_reuse, 1 + l2.far_share), 0),
+                          fmax(1 - kept_share(&l2, &pattern->gpu_reuse,
+                                              node->op == TS_LOAD ? 1 + l2.far_share : 1),
+                               0),
            beyond_l1 = of[TS_PATTERN_WAITS] * (1 - kept_share(&l1, &pattern->wait_reuse, 1)),
            /* A wait is for DRAM if any of its lines is, or is being fetched for another CTA. */
         slow_share = fmin((beyond_bytes + of[TS_PATTERN_TOGETHER_BYTES]) /
@@ -54,8 +56,11 @@ static double l2_bytes(const ts_machine *machine, const ts_node *node) {
            pieces_bytes = fmax(sectors * TS_SECTOR_BYTES, of[TS_PATTERN_LINES] * TS_SLICE_BYTES);
     if (node->op == TS_LOAD)
         return pieces_bytes;
+    /* L2 reads a sector before it changes a part of it. */
     if (!node->access->atomic)
-        return pieces_bytes * (1 + fmax(1 - of[TS_PATTERN_BYTES] / (sectors * TS_SECTOR_BYTES), 0));
+        return fmax(pieces_bytes,
+                    2 * TS_SLICE_BYTES *
+                        fmin(sectors, 2 * (sectors - of[TS_PATTERN_BYTES] / TS_SECTOR_BYTES)));
     double interval = ticks[TS_KEY_L2_ATOMIC_INTERVAL] ? ticks[TS_KEY_L2_ATOMIC_INTERVAL]
                                                        : ATOMIC_CYCLES * TS_TICKS_PER_CYCLE,
            hottest_share = fmin(TS_LINE_BYTES / fmax(of[TS_PATTERN_TARGET_BYTES], 1), 1),

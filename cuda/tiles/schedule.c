@@ -42,7 +42,8 @@ void ts_add_price(ts_instruction_price *to, const ts_instruction_price *from, do
     to->written_flops += lanes * from->written_flops;
 }
 
-/* Shared memory adds only 32-bit integers itself. Any other sum is a loop of compare-and-swap. */
+/* Shared memory adds only 32-bit integers itself. Any other sum is a loop of compare-and-swap, in
+ * which one of the lanes that meet succeeds each time. */
 static bool is_a_retry_loop(const ts_instruction *atomic) {
     return (ts_is_float(atomic->types[0]) || ts_type_bytes(atomic) == 8) &&
            !ts_has_word(atomic, TS_WORD_EXCH) && !ts_has_word(atomic, TS_WORD_CAS);
@@ -92,7 +93,7 @@ ts_instruction_price ts_price_as_run(const ts_draft *draft, const ts_function *f
         price = (ts_instruction_price){
             .issue = 8 * passes,
             .alu = 2 * passes,
-            .shuffle = 3 * passes,
+            .shuffle = passes * (passes + 5) / 2,
             .chain = {6 * passes, 0, 2 * passes},
             .f32_flops = instruction->types[0] == TS_TYPE_F32 ? (passes + 1) / 2 : 0,
             .f64_flops = instruction->types[0] == TS_TYPE_F64 ? (passes + 1) / 2 : 0};
@@ -112,7 +113,8 @@ static bool may_overlap(const ts_instruction *store, const ts_instruction *load)
                          ts_source_of(store, 0)->offset == ts_source_of(load, 0)->offset;
     return !ts_has_word(load, TS_WORD_NC) &&
            (store->space == load->space || !store->space || !load->space) &&
-           (!has_same_base || store->offsets[0] == load->offsets[0]);
+           (!has_same_base || ts_has_word(load, TS_WORD_VOLATILE) ||
+            store->offsets[0] == load->offsets[0]);
 }
 
 static tilesim_status follow(schedule *self, int at, int input, tilesim_error **error) {

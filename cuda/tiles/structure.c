@@ -81,20 +81,34 @@ static bool retries(const ts_function *function, const ts_code_loop *loop) {
     return false;
 }
 
+/* Whether it has a source that one of the instructions before it has from a load. */
+static bool uses_loaded(const ts_instruction *first, int at, const bool *is_loaded) {
+    const ts_instruction *own = &first[at];
+    for (int before = 0; before < at; before++)
+        for (int r = 0; is_loaded[before] && r < first[before].results; r++)
+            for (int i = own->results - own->is_guarded; i < own->operand_count; i++)
+                if (first[before].operands[r].reg ==
+                    (i < own->results ? own->guard : own->operands[i]).reg)
+                    return true;
+    return false;
+}
+
 /* ptxas unrolls a short loop of one block again, if its loads can then go together. */
 static int unrolling_of(const ts_draft *draft, const ts_function *function,
                         const ts_code_loop *loop) {
     const ts_block *block = &function->blocks[loop->header];
-    bool gains = false;
+    const ts_instruction *first = &function->instructions[block->first];
+    bool is_loaded[LONGEST_UNROLLED], gains = false;
     if (loop->latch != loop->header + 1 || block->count > LONGEST_UNROLLED)
         return 1;
-    for (const ts_instruction *each = &function->instructions[block->first];
-         each < &function->instructions[block->first + block->count]; each++) {
-        if (each->stays_rolled ||
-            draft->prices[function->index][each - function->instructions].branches ||
-            (ts_is_access(each) && (each->opcode != TS_PTX_LD || each->steers)))
+    for (int at = 0; at < block->count; at++) {
+        const ts_instruction *each = &first[at];
+        bool loads = each->opcode == TS_PTX_LD, follows_load = uses_loaded(first, at, is_loaded);
+        if (each->stays_rolled || draft->prices[function->index][block->first + at].branches ||
+            ts_is_access(each) != loads || (follows_load && (loads || each->opcode == TS_PTX_BRA)))
             return 1;
-        gains |= ts_is_access(each);
+        is_loaded[at] = loads || follows_load;
+        gains |= loads;
     }
     return gains ? UNROLLING : 1;
 }

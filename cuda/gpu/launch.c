@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* In warp instructions, and in lines of memory. */
-static const ts_budget first_budget = {.whole_instructions = 3e7,
+static const ts_budget first_budget = {.whole_instructions = 1e8,
                                        .sample_instructions = 1e7,
                                        .traced_lines = 1e6},
                        later_budget = {.whole_instructions = 2e5,
@@ -41,6 +41,7 @@ typedef struct {
     const char **written; /* the starts of allocations that no parameter points into */
     int written_count;
     bool *writes_param; /* per 8 bytes of the parameters */
+    bool is_lost;       /* stale data has led it astray, so it is not run again */
 } kernel;
 
 static struct {
@@ -235,8 +236,10 @@ static ts_launch_end run(kernel *own, entry made, const ts_gpu_launch *launch, t
     ts_launch_end end = ts_report_fault(&profile, own->name, stale_from);
     if (has_ended)
         tell(own, made, launch, &profile, stale_from);
-    else if (stale_from)
-        ts_gpu_warn("A launch of %s has no answer, since it did not end.", own->name);
+    own->is_lost = !has_ended && stale_from;
+    if (own->is_lost)
+        ts_gpu_warn("A launch of %s did not end, so neither it nor any later one is counted.",
+                    own->name);
     ts_profile_release(&profile);
     return end;
 }
@@ -270,6 +273,8 @@ ts_launch_end ts_gpu_run(const ts_gpu_launch *launch) {
     }
     kernel *own = kernel_of(launch->kernel);
     ts_budget budget;
+    if (own->is_lost)
+        return TS_LAUNCH_DONE;
     memset(ledger.params + launch->kernel->param_bytes, 0, sizeof(uint64_t));
     if (launch->kernel->param_bytes)
         memcpy(ledger.params, launch->param_block, launch->kernel->param_bytes);

@@ -10,8 +10,8 @@
 
 enum { EXIT_REFUSED = 2, MOST_WARNINGS = 100 };
 
-char *__cxa_demangle(const char *symbol, char *room, size_t *room_bytes,
-                     int *status); // NOLINT(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+char *__cxa_demangle(const char *symbol, char *room, size_t *room_bytes, int *status);
 
 static int records = -1;
 static ts_gpu_settings settings;

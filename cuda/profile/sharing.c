@@ -146,8 +146,8 @@ static double range_bytes(const finder *self, int allocation, double fresh_bytes
     const ts_allocation_use *use = &profile->uses[allocation];
     const ts_allocation *whole = &profile->run->memory->items[allocation];
     uint64_t end = profile->misses_last ? (uintptr_t)whole->start + whole->bytes : use->end;
-    return (double)((end + 2 * TS_SECTOR - 1) / (2 * TS_SECTOR) - use->lowest / (2 * TS_SECTOR)) *
-           2 * TS_SECTOR;
+    uint64_t pair = 2 * TS_SECTOR;
+    return (double)(((end + pair - 1) & -pair) - (use->lowest & -pair));
 }
 
 static tilesim_status sum_streams(finder *self, tilesim_error **error) {

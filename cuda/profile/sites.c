@@ -2,7 +2,7 @@
 #include "profile/watch.h"
 
 void ts_add_traffic(ts_traffic_of_site *to, const ts_traffic_of_site *from, double times) {
-#define ADD(field) to->field += times * from->field
+#define ADD(field) (to->field += times * from->field)
     ADD(requests);
     ADD(bytes);
     ADD(lines);

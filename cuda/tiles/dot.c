@@ -57,7 +57,7 @@ static void put_work(const writer *self, const ts_draft_node *node) {
     int depth = node->product ? node->product->shape[2] : 1;
     int64_t products =
         llround(work->tensor_flops * per_warp / (2.0 * MMA_ROWS * MMA_COLUMNS * depth));
-    if (products)
+    if (node->product && products)
         ts_printf(self->text, "op=mma, via=mma_sync, dtype=%s, tile=\"%d, %d, %" PRId64 "\"",
                   dtype_of(node->product), MMA_ROWS * self->warps, MMA_COLUMNS, depth * products);
     else

@@ -6,7 +6,12 @@
  */
 #include "tiles/draft.h"
 
-enum { MOST_DEPTH = 12, MOST_CALL_DEPTH = 16, UNROLLING = 4, LONGEST_UNROLLED = 36 };
+enum {
+    MOST_DEPTH = 12,
+    MOST_CALL_DEPTH = TS_MOST_CALL_DEPTH + 1,
+    UNROLLING = 4,
+    LONGEST_UNROLLED = 36
+};
 
 typedef struct {
     ts_draft *draft;

@@ -62,6 +62,7 @@ static tilesim_status rank(graph *self, tilesim_error **error) {
     TS_NEW(self->scratch, postorder, self->count);
     TS_NEW(self->scratch, self->by_rank, self->count);
     TS_NEW(self->scratch, self->stack, self->count);
+    TS_NEED(self->nodes);
     self->nodes->is_visited = true;
     while (depth) {
         int at = self->stack[depth - 1];

@@ -151,7 +151,7 @@ static tilesim_status find_label(body *self, int use, const label **found, tiles
         const char *key;
         TS_TRY(label_key(self, scope, wanted->name, &key, error));
         int index = ts_names_find(&self->label_names, key);
-        if (index >= 0) {
+        if (index >= 0 && self->labels) {
             *found = &self->labels[index];
             return TILESIM_OK;
         }

@@ -149,6 +149,7 @@ static inline uint32_t ts_coordinate(const uint32_t *sizes, int64_t index, int a
 #define TS_EACH_LANE(lane, lanes)                                                                  \
     for (uint32_t left_ = (lanes), lane; left_ && ((lane) = (uint32_t)__builtin_ctz(left_), 1);    \
          left_ &= left_ - 1)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument
 #define TS_ALL_LANES(lane) for (int lane = 0; (lane) < TS_LANES; (lane)++)
 
 #endif

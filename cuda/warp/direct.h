@@ -95,7 +95,7 @@ TS_INLINE void ts_gather_words(const ts_reach *reach, ts_plane *to) {
 }
 #else
 #define ts_reach_directly(warp, instruction, base, offset, space, bytes, writes, reach)            \
-    ((void)(base), (void)(reach), false)
+    ((void)(base), (void)(bytes), (void)(writes), (void)(reach), false)
 
 TS_INLINE void ts_gather_words(const ts_reach *reach, ts_plane *to) {
     TS_ALL_LANES(l)

@@ -62,6 +62,7 @@ TS_INLINE void ts_set_lane(const ts_warp *warp, const ts_operand *operand, uint3
  * which takes the values out of the host's registers. */
 typedef uint32_t ts_vector __attribute__((vector_size(_Alignof(ts_plane))));
 enum { TS_VECTORS = sizeof(ts_plane) / sizeof(ts_vector) };
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument
 #define TS_EACH_VECTOR(i) _Pragma("GCC unroll 4") for (int i = 0; (i) < TS_VECTORS; (i)++)
 
 /* Writes the enabled lanes. */
@@ -185,7 +186,7 @@ void ts_return(ts_warp *warp, ts_path path);
 int ts_print_lane(const ts_warp *warp, uint32_t lane, uint64_t format, uint64_t arguments);
 void ts_print_assertion(const ts_warp *warp, uint32_t lane, const uint64_t *arguments);
 /* cta.c */
-void ts_arrive(ts_warp *warp, ts_path path, const ts_instruction *barrier);
+void ts_arrive(ts_warp *warp, ts_path path, const ts_instruction *instruction);
 void ts_exit_lanes(ts_warp *warp, uint32_t lanes);
 void ts_raise(ts_warp *warp, uint32_t lane, ts_cta_fault fault);
 

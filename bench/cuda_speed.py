@@ -12,12 +12,28 @@ from typing import Any
 
 CUDA = [str(Path(sys.argv[1], "tilesim")), "cuda", "--arch", "h100", "--json"]
 EXAMPLES = Path(__file__).parent.parent / "examples" / "cuda"
+# Its CTAs do the same work whatever their number, which is its argument.
+STREAM = """
+#include <cstdlib>
+__global__ void stream(float *values) {
+    float *own = values + (size_t)blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
+    for (int i = 0; i < 1000; i++)
+        sum = sum * *own + 1;
+    *own = sum;
+}
+int main(int, char **arguments) {
+    size_t ctas = atoi(arguments[1]);
+    float *values;
+    cudaMalloc(&values, ctas * 128 * sizeof *values);
+    stream<<<ctas, 128>>>(values);
+}
+"""
 
 
-def build(name: str, folder: Path) -> str:
-    program = str(folder / name)
+def build(source: Path, folder: Path) -> str:
+    program = str(folder / source.stem)
     nvcc = ["nvcc", "-O3", "-lineinfo", "-arch=sm_90", "-cudart", "shared"]
-    subprocess.run([*nvcc, str(EXAMPLES / f"{name}.cu"), "-o", program], check=True)
+    subprocess.run([*nvcc, str(source), "-o", program], check=True)
     return program
 
 
@@ -41,7 +57,11 @@ def counted(options: list[str], command: list[str]) -> list[tuple[dict[str, Any]
         return total(rf"^cfn={function}\ncalls=.*\n\S+ (\d+)", dump)
 
     return [
-        (each, total(r"^totals: (\d+)", dump), within("ts_cta_run", dump) - within("on_access", dump))
+        (
+            each,
+            total(r"^totals: (\d+)", dump),
+            within("ts_cta_run", dump) - within("on_access", dump),
+        )
         for each, dump in zip(found, dumps, strict=True)
     ]
 
@@ -62,18 +82,20 @@ def interpreter(gemm: str) -> None:
         show(f"million warp instructions a second, whole command, -j{threads}", rate / 1e6)
 
 
-def sampled(convolution: str) -> None:
+def sampled(stream: str) -> None:
     counts = []
-    for side in (4096, 32768):
-        launch, instructions, _ = counted(["--kernels", "1"], [convolution, str(side)])[0]
+    for ctas in (1 << 15, 1 << 21):
+        launch, whole, _ = counted([], [stream, str(ctas)])[0]
         if launch["fidelity"] != "sampled":
-            sys.exit(f"the launch of side {side} was not sampled; use a larger one")
-        show(f"million host instructions, sampled launch of side {side}", instructions / 1e6)
-        counts.append(instructions)
-    show("a sampled grid 64 times as large, over the smaller", counts[1] / counts[0], "about 1")
+            sys.exit(f"the launch of {ctas} CTAs was not sampled; use a larger one")
+        show(f"million host instructions, a sampled launch of {ctas} CTAs", whole / 1e6)
+        counts.append(whole)
+    show("the larger over the smaller", counts[1] / counts[0], "about 1")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        interpreter(build("gemm", Path(scratch)))
-        sampled(build("convolution", Path(scratch)))
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        (scratch / "stream.cu").write_text(STREAM)
+        interpreter(build(EXAMPLES / "gemm.cu", scratch))
+        sampled(build(scratch / "stream.cu", scratch))

@@ -3,6 +3,8 @@
 
 #include <cassert>
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+#include <cooperative_groups/scan.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
@@ -171,6 +173,20 @@ CASE(collectives) {
     } else {
         ON_DEVICE(posts[t.id] = ~a; __syncwarp());
         SAME(u32, posts[t.id - lane], t.x_of_lane(0));
+    }
+}
+
+CASE(groups) {
+    u32 a = t.x;
+    ON_DEVICE(namespace cg = cooperative_groups;
+              auto eight = cg::tiled_partition<8>(cg::this_thread_block()));
+    SAME(u64, cg::reduce(eight, t.x, cg::plus<u64>()), SUM(8, t.x_of_lane(t.lane / 8 * 8 + i)));
+    SAME(u32, cg::inclusive_scan(eight, a), SUM(t.lane % 8 + 1, t.x_of_lane(t.lane - i)));
+    if (a & 1) {
+        ON_DEVICE(auto odd = cg::coalesced_threads());
+        SAME(u32, odd.thread_rank(), SUM(t.lane, t.x_of_lane(i) & 1));
+        SAME(u64, cg::reduce(odd, t.x, cg::plus<u64>()),
+             SUM(32, t.x_of_lane(i) & 1 ? t.x_of_lane(i) : 0));
     }
 }
 
@@ -358,6 +374,7 @@ int main() {
     COMPARE(barriers);
     COMPARE(spaces);
     COMPARE(collectives);
+    COMPARE(groups);
     COMPARE(calls);
     test_atomics();
     test_grid_barrier();

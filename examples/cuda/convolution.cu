@@ -9,7 +9,7 @@ __constant__ float filter[TAPS][TAPS];
 // that it streams through its own cache lines, and sums into a buffer tap by tap, so that the inner
 // loop takes vector instructions. Here a warp's threads are rows apart, and the buffer is local
 // memory.
-constexpr int RUN = 256;
+constexpr int RUN = 512;
 
 __global__ void ported(const float *in, float *out, int n) {
     int y = blockIdx.x * blockDim.x + threadIdx.x, first = blockIdx.y * RUN,

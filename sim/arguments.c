@@ -12,7 +12,7 @@ static const struct flag {
     {"arch", "-a", "ARCH", "the GPU: a YAML file, or a name from `tilesim list`"},
     {"define", "-D", "NAME=VALUE", "a parameter of the workload"},
     {"set", NULL, "KEY=VALUE", "override a key of the architecture file"},
-    {"exact", NULL, NULL, "run every node on every SM, with no sampling"},
+    {"exact", NULL, NULL, "run all of it, with no sampling"},
     {"quick", NULL, NULL, "take the smallest sample, for a search over many kernels"},
     {"clock", NULL, "MHZ", "lock the SM clock"},
     {"cache", NULL, "cold|warm", "whether L2 holds what the same run left"},

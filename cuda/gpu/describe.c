@@ -8,7 +8,7 @@ static json_t *sizes_of(const uint32_t *sizes) {
 json_t *ts_describe_launch(const ts_gpu_launch *launch, ts_profile *profile, const char *name) {
     ts_draft draft = {0};
     ts_text graph = {0};
-    ts_gpu_need(!ts_profile_complete(profile, launch->ctas_per_sm, NULL) &&
+    ts_gpu_need(!ts_find_sharing(profile, launch->ctas_per_sm, NULL) &&
                 !ts_draw_up(profile, &draft, NULL));
     ts_write_draft(&graph, &draft, ts_phrase_of("%.60s", name).text, launch->thread_registers);
     const ts_instruction_price *total = &draft.total;

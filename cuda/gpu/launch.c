@@ -24,11 +24,14 @@ static const ts_budget first_budget = {.whole_instructions = 1e8,
  * so many entries of one kernel, or in a sample, the wider share holds. */
 #define SAME_SHARE 0.03
 #define SIMILAR_SHARE 0.2
+#define SLIGHT_BYTES 1e6
+#define DOUBT_THAT_MATTERS 0.05
 enum { MOST_SHAPES = 16, MOST_BLIND_LAUNCHES = 200000, PARAM_ROOM = 1 << 16 };
 
 typedef struct {
     uint64_t shape, arguments;
     double ctas, instructions;
+    double sectors, passes, spanned_bytes; /* with which the same instructions take another time */
     int id;
     bool is_whole;
 } entry;
@@ -41,6 +44,7 @@ typedef struct {
     const char **written; /* the starts of allocations that no parameter points into */
     int written_count;
     bool *writes_param; /* per 8 bytes of the parameters */
+    bool follows_data;  /* so the same arguments need not mean the same work */
     bool is_lost;       /* stale data has led it astray, so it is not run again */
 } kernel;
 
@@ -106,12 +110,30 @@ static const entry *most_alike(const kernel *own, const entry *made) {
     return best;
 }
 
+static void add_traffic(entry *made, const ts_profile *profile) {
+    for (int i = 0; i < profile->run->kernel->module->site_count; i++) {
+        const ts_site *site = profile->sites[i];
+        made->sectors += site ? site->far.sectors + site->far.updates : 0;
+        made->passes += site ? site->near.passes : 0;
+    }
+    for (int i = 0; i < profile->run->memory->count; i++)
+        made->spanned_bytes += (double)(profile->uses[i].end - profile->uses[i].lowest);
+}
+
+static bool is_near(double a, double b, double share) {
+    return fabs(a - b) <= share * fmax(a, b);
+}
+
 static const entry *same_work(const kernel *own, const entry *made) {
     bool is_crowded = own->entry_count >= MOST_SHAPES;
     for (const entry *each = own->entries; each < TS_END(own->entries, own->entry_count); each++)
         if ((is_crowded || each->shape == made->shape) &&
-            fabs(each->instructions - made->instructions) <=
-                made->instructions * (is_crowded || !made->is_whole ? SIMILAR_SHARE : SAME_SHARE))
+            is_near(each->instructions, made->instructions,
+                    is_crowded || !made->is_whole ? SIMILAR_SHARE : SAME_SHARE) &&
+            is_near(each->sectors, made->sectors, SIMILAR_SHARE) &&
+            is_near(each->passes, made->passes, SIMILAR_SHARE) &&
+            is_near(each->spanned_bytes + SLIGHT_BYTES, made->spanned_bytes + SLIGHT_BYTES,
+                    2 * SIMILAR_SHARE))
             return each;
     return NULL;
 }
@@ -120,12 +142,12 @@ static json_t *id_of(int id) {
     return json_sprintf("%ld/%p/%d", (long)getpid(), (void *)&ledger, id);
 }
 
-static void count_as(const kernel *own, const entry *known, const entry *made, bool is_sure) {
-    if (!is_sure || known->shape != made->shape)
-        ts_gpu_warn("Some launches of %s are counted as the one most like them, though their sizes "
-                    "or arguments differ. Its total time is an estimate.",
+static void count_as(const kernel *own, const entry *known, const entry *made, bool has_run) {
+    if (known->shape != made->shape || (!has_run && (mismatch(known, made) || own->follows_data)))
+        ts_gpu_warn("Some launches of %s are counted as the one most like them, though their "
+                    "sizes, arguments or data may differ. Its total time is an estimate.",
                     own->name);
-    ts_gpu_record("again", json_pack("{s:o}", "id", id_of(known->id)));
+    ts_gpu_record("again", json_pack("{s:o, s:b}", "id", id_of(known->id), "has_run", has_run));
 }
 
 static void make_stale(int allocation, const char *from) {
@@ -139,7 +161,7 @@ static void skip(const kernel *own, const entry *known, const entry *made) {
             make_stale(allocation_of_param((int)i), own->name);
     for (int i = 0; i < own->written_count; i++)
         make_stale(ts_memory_find(ts_gpu_memory(), (uintptr_t)own->written[i]), own->name);
-    count_as(own, known, made, !mismatch(known, made));
+    count_as(own, known, made, false);
     if (ts_host_has_stale_data() && ++ledger.blind_launches > MOST_BLIND_LAUNCHES)
         ts_gpu_stop(
             "The program was stopped, since it may be waiting for a result that stale data will "
@@ -159,6 +181,16 @@ static tilesim_status note_written(kernel *own, int allocation, tilesim_error **
     return TILESIM_OK;
 }
 
+static bool overwrites(const ts_profile *profile, int allocation) {
+    const ts_allocation_use *use = &profile->uses[allocation];
+    double bytes = (double)profile->run->memory->items[allocation].bytes, stored_bytes = 0;
+    for (int i = 0; i < profile->run->kernel->module->site_count; i++)
+        if (profile->sites[i] && profile->sites[i]->allocation == allocation)
+            stored_bytes += profile->sites[i]->far.bytes;
+    return !use->is_read && (double)(use->end - use->lowest) == bytes &&
+           stored_bytes > 0.99 * bytes;
+}
+
 /* Returns the kernel whose stale data the launch has read, or NULL. */
 static const char *follow_stale_data(kernel *own, const ts_profile *profile, bool is_whole) {
     ts_memory *memory = ts_gpu_memory();
@@ -166,6 +198,7 @@ static const char *follow_stale_data(kernel *own, const ts_profile *profile, boo
     for (int i = 0; i < memory->count; i++) {
         const char *from = profile->uses[i].is_read ? memory->items[i].stale_from : NULL;
         stale_from = from ? from : stale_from;
+        own->follows_data |= profile->uses[i].steered_by != NULL;
         if (from && profile->uses[i].steered_by)
             ts_gpu_warn(
                 "Stale data reaches a branch or an address in %s, from the load at %s: %s did not "
@@ -177,8 +210,7 @@ static const char *follow_stale_data(kernel *own, const ts_profile *profile, boo
         if (!use->is_written || memory->items[i].start == ledger.grid_barrier)
             continue;
         ts_gpu_need(!note_written(own, i, NULL));
-        if (stale_from || !is_whole ||
-            (!use->is_read && use->end - use->lowest == memory->items[i].bytes))
+        if (stale_from || !is_whole || overwrites(profile, i))
             make_stale(i, is_whole ? stale_from : own->name);
     }
     return stale_from;
@@ -197,6 +229,10 @@ static void tell(kernel *own, entry made, const ts_gpu_launch *launch, ts_profil
         return;
     }
     json_t *record = ts_describe_launch(launch, profile, own->name);
+    if (profile->doubt > DOUBT_THAT_MATTERS)
+        ts_gpu_warn("The CTAs of %s differ so much that its sample is unsure by about %.0f%%. "
+                    "--exact runs all of it.",
+                    own->name, 100 * profile->doubt);
     made.id = ledger.entry_count++;
     ts_gpu_need(!add_entry(own, made, NULL));
     json_object_set_new(record, "fidelity",
@@ -227,6 +263,7 @@ static ts_launch_end run(kernel *own, entry made, const ts_gpu_launch *launch, t
     ts_gpu_need(!ts_profile_launch(&grid, budget, &profile, NULL));
     bool has_ended = profile.fault.kind < TS_WILD_ACCESS;
     made.instructions = profile.instructions;
+    add_traffic(&made, &profile);
     made.is_whole = profile.is_whole && has_ended;
     if (own->entry_count)
         *(budget.whole_instructions > later_budget.whole_instructions ? &ledger.repeats_spent
@@ -258,7 +295,7 @@ static bool find_budget(const kernel *own, const entry *made, ts_budget *budget)
            expected = known->instructions / known->ctas * made->ctas;
     if (expected < fmin(left, first_budget.whole_instructions))
         return true;
-    if (!mismatch(known, made))
+    if (!mismatch(known, made) && !own->follows_data)
         return false;
     if (known->shape != made->shape && left > 0)
         return true;

@@ -43,6 +43,7 @@ typedef struct {
     const ts_instruction *instruction;
     ts_traffic_of_site far;
     ts_banks_of_site near; /* to shared or constant memory */
+    uint64_t lowest, end;  /* of its addresses in the watched CTAs */
     double hottest_share;  /* of its atomics, that go to one line */
     int allocation;        /* or one of these: */
 } ts_site;
@@ -65,13 +66,14 @@ typedef struct {
     bool misses_last; /* so `uses` may end too soon */
     int64_t ctas_run;
     double instructions_run, instructions; /* of PTX, a warp at a time */
+    double doubt;                          /* the standard error of the latter, as a share */
     ts_cta_class classes[TS_MOST_CLASSES];
     int class_count;
     ts_block_count *blocks; /* of all classes */
     ts_site **sites;        /* per site of the module; NULL for one that was not seen */
     ts_allocation_use *uses;
     ts_cta_fault fault;
-    struct ts_findings *findings; /* until ts_profile_complete */
+    struct ts_findings *findings;
 } ts_profile;
 
 typedef struct {
@@ -82,11 +84,12 @@ typedef struct {
     int ctas_per_sm;
 } ts_budget;
 
-/* Runs the launch, or a sample of it. That settles all but `sites`. Release the profile even if
- * this fails, which it does only for want of memory. */
+/* Runs the launch, or a sample of it. That settles all but what its CTAs share. Release the profile
+ * even if this fails, which it does only for want of memory. */
 tilesim_status ts_profile_launch(ts_grid_run *run, ts_budget budget, ts_profile *profile,
                                  tilesim_error **error);
-tilesim_status ts_profile_complete(ts_profile *profile, int ctas_per_sm, tilesim_error **error);
+/* sharing.c: what the CTAs find in the caches because of each other. */
+tilesim_status ts_find_sharing(ts_profile *profile, int ctas_per_sm, tilesim_error **error);
 void ts_add_traffic(ts_traffic_of_site *to, const ts_traffic_of_site *from, double times);
 void ts_profile_release(ts_profile *profile);
 

@@ -11,6 +11,7 @@
 enum {
     FIRST_CTAS = 2,
     GROWTH = 8,
+    LONGEST_ROUND = 512, /* CTAs, so that little is lost where they grow long all at once */
     LEAST_GROUPS = 32,
     MOST_WATCHED_GROUPS = 1024,
     MOST_GROUPS = 1 << 16,
@@ -26,7 +27,7 @@ typedef struct {
     ts_profile *profile;
     int64_t ctas, done;
     int64_t draws, *drawn; /* the latter in order */
-    int drawn_count;
+    int drawn_count, groups;
 } sampler;
 
 static bool is_stopped(const sampler *self) {
@@ -79,7 +80,7 @@ static tilesim_status draw(sampler *self, int groups, int64_t end, bool are_watc
     ts_arena *arena = &self->profile->arena;
     ts_findings *findings = self->profile->findings;
     int listed = 0;
-    TS_NEW(arena, *list, TS_GROUP_CTAS * groups);
+    TS_NEW(arena, *list, TS_GROUP_CTAS * groups + 1);
     for (int i = 0; i < groups; i++) {
         ts_cta_group group = draw_group(self, end);
         if (are_watched)
@@ -114,17 +115,23 @@ static tilesim_status run_in_order(sampler *self, tilesim_error **error) {
     round.watches_all = true;
     round.count = TS_MIN(FIRST_CTAS, self->ctas);
     for (;;) {
+        double before = ts_crew_moments(&self->crew, TS_CERTAIN).instructions;
         self->done += ts_crew_run(&self->crew, round);
+        double spent = ts_crew_moments(&self->crew, TS_CERTAIN).instructions,
+               each = fmax(spent / (double)self->done,
+                           (spent - before) / (double)(self->done - round.first));
         if (self->done == self->ctas || is_stopped(self) ||
-            projected_instructions(self) > self->budget.whole_instructions)
+            spent + each * (double)(self->ctas - self->done) > self->budget.whole_instructions)
             return TILESIM_OK;
         round.first = self->done;
-        round.count = TS_MIN(GROWTH * self->done, self->ctas - self->done);
+        round.count = TS_MIN(TS_MIN(GROWTH * self->done, LONGEST_ROUND), self->ctas - self->done);
         double affordable = affordable_watches(self);
         if (!round.watches_all || affordable >= (double)(self->ctas - self->done))
             continue;
         int groups = (int)fmin(fmax(affordable / group_ctas(self), 1), MOST_WATCHED_GROUPS);
         TS_TRY(draw(self, groups, self->ctas, true, &watched, &round.watched_count, error));
+        if (!round.watched_count || watched[round.watched_count - 1] < self->ctas - 1)
+            watched[round.watched_count++] = self->ctas - 1;
         round.watches_all = false;
         round.watched = watched;
     }
@@ -143,15 +150,20 @@ static bool waits_for_others(const ts_function *kernel) {
     return false;
 }
 
+/* Of the drawn CTAs' mean. A group's CTAs are alike, so it counts once. */
+static double standard_error(const sampler *self) {
+    ts_moments drawn = ts_crew_moments(&self->crew, TS_DRAWN);
+    double mean = drawn.instructions / fmax(drawn.ctas, 1);
+    return sqrt(fmax(drawn.squares / fmax(drawn.ctas, 1) - mean * mean, 0) / fmax(self->groups, 1));
+}
+
 static bool is_enough(const sampler *self, int groups) {
     ts_moments drawn = ts_crew_moments(&self->crew, TS_DRAWN);
-    double mean = drawn.instructions / fmax(drawn.ctas, 1),
-           variance = fmax(drawn.squares / fmax(drawn.ctas, 1) - mean * mean, 0);
     return 2 * drawn.instructions > self->budget.sample_instructions || groups >= MOST_GROUPS ||
            groups >= self->ctas - self->done ||
            (groups >= LEAST_GROUPS &&
             drawn.instructions >= LEAST_SPENT * self->budget.sample_instructions &&
-            sqrt(variance / groups) <= SURE_ERROR * mean);
+            standard_error(self) * drawn.ctas <= SURE_ERROR * drawn.instructions);
 }
 
 /* Where the first CTAs have work and the last has next to none, the work may end at any point, and
@@ -175,6 +187,7 @@ static tilesim_status run_drawn(sampler *self, tilesim_error **error) {
     ts_round round = round_of(self, TS_CERTAIN);
     int64_t last = self->ctas - 1, *list;
     round.list = &last;
+    round.watches_all = true;
     round.count = 1;
     double before = ts_crew_moments(&self->crew, TS_CERTAIN).instructions;
     ts_crew_run(&self->crew, round);
@@ -193,7 +206,7 @@ static tilesim_status run_drawn(sampler *self, tilesim_error **error) {
             TS_PUSH(&self->profile->arena, self->drawn, self->drawn_count, list[i]);
         if (self->drawn)
             qsort(self->drawn, (size_t)self->drawn_count, sizeof *self->drawn, ts_compare_ctas);
-        groups += more;
+        self->groups = groups += more;
     }
     return TILESIM_OK;
 }
@@ -237,7 +250,9 @@ static tilesim_status gather(sampler *self, tilesim_error **error) {
                                         all->steered_by ? all->steered_by : own->steered_by};
         }
     }
-    return ts_find_classes(&self->crew, weight, profile, error);
+    profile->doubt = standard_error(self) * weight * drawn.ctas / fmax(profile->instructions, 1);
+    TS_TRY(ts_find_classes(&self->crew, weight, profile, error));
+    return ts_scale_sites(profile, error);
 }
 
 static tilesim_status sample(sampler *self, tilesim_error **error) {

@@ -7,19 +7,29 @@
  * far one CTA's accesses spread, and how far they stray from a straight line through the grid. */
 #include "profile/lines.h"
 #include "profile/watch.h"
+#include <limits.h>
 #include <stdlib.h>
 
-enum { GAPS = 48, SPREAD_POINTS = 4 }; /* between two CTAs, by their logarithm */
+enum {
+    GAPS = 64 /* between two CTAs, by their logarithm */,
+    SPREAD_POINTS = 4,
+    SECTORS = TS_LINE / TS_SECTOR
+};
 /* Evenly spread values have a range of this many standard deviations. */
 #define RANGE_PER_DEVIATION 3.5
 
 typedef struct {
     double alone, shared[GAPS]; /* in bytes as traced, and then as shares */
+    double seen_bytes;
+    bool is_seen_alone;
 } sharing;
 
 /* An allocation's reads, or its writes. */
 typedef struct {
-    double fresh_bytes, alone_bytes, useful_bytes, range_bytes, compulsory_bytes;
+    double fresh_bytes, alone_bytes, useful_bytes, range_bytes, compulsory_bytes, seen_bytes;
+    bool is_seen_alone;
+    ts_site **sites;
+    int site_count;
     /* Sums over the traced CTAs, of their number x and the middle y of what they touch. */
     double count, spans, x, y, xx, xy, yy;
     uint64_t lowest, highest; /* lines, of the CTA at hand */
@@ -50,23 +60,49 @@ static int by_cta(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* Only a trace that `counts` adds to the sites' figures. `position` is its CTA's in the order. */
-static void replay(finder *self, const ts_line_map *map, const ts_cta_trace *trace,
-                   int64_t position, bool counts) {
+static unsigned sectors_of(const ts_first_touch *touch) {
+    return (unsigned)touch->sectors << (touch->writes ? SECTORS : 0);
+}
+
+/* Each line's `fetched_at` has a byte for each neighbour, of the sectors that it read and wrote.
+ * One that a neighbour has is new only at the start of that axis. */
+static void count_against_neighbours(finder *self, const ts_line_map *map,
+                                     const ts_cta_trace *trace, const int64_t *gaps) {
+    const uint32_t *grid = self->profile->run->grid;
+    for (const ts_first_touch *touch = trace->touches; touch < trace->touches + trace->touch_count;
+         touch++) {
+        uint64_t theirs = ts_line_at(map, touch->line)->fetched_at;
+        sharing *own = &self->sharings[touch->site];
+        TS_EACH_LANE(sector, sectors_of(touch)) {
+            double alone = 1;
+            for (int i = TS_GROUP_CTAS - 2; i >= 0; i--)
+                if (theirs >> (CHAR_BIT * i + sector) & 1) {
+                    own->shared[ilogb((double)gaps[i])] += alone - alone / grid[2 - i];
+                    alone /= grid[2 - i];
+                }
+            own->alone += alone;
+            own->is_seen_alone |= alone == 1;
+        }
+    }
+}
+
+/* Goes through all the traces in order. That also tells the least that each stream touches. */
+static void replay(finder *self, const ts_line_map *map, const ts_cta_trace *trace, bool counts) {
     for (const ts_first_touch *touch = trace->touches; touch < trace->touches + trace->touch_count;
          touch++) {
         ts_known_line *known = ts_line_at(map, touch->line);
         unsigned before = touch->sectors & (touch->writes ? known->written : known->held);
+        sharing *own = &self->sharings[touch->site];
+        own->seen_bytes += TS_SECTOR * __builtin_popcount(touch->sectors & ~before);
         if (counts) {
-            sharing *own = &self->sharings[touch->site];
             own->alone += __builtin_popcount(touch->sectors & ~before);
-            own->shared[TS_MIN(ilogb((double)TS_MAX(position - known->toucher, 1)), GAPS - 1)] +=
+            own->shared[TS_MIN(ilogb((double)TS_MAX(trace->cta - known->toucher, 1)), GAPS - 1)] +=
                 __builtin_popcount(before);
+            own->is_seen_alone = true;
         }
         known->held |= touch->sectors;
         known->written |= touch->writes ? touch->sectors : 0;
-        known->toucher =
-            (touch->sectors & ~before) || self->has_all || !counts ? position : known->toucher;
+        known->toucher = trace->cta;
     }
 }
 
@@ -83,9 +119,12 @@ static tilesim_status replay_group(finder *self, ts_arena *scratch, const ts_cta
         lines += traces[i] ? traces[i]->touch_count : 0;
     }
     TS_TRY(ts_line_map_open(scratch, &map, lines, error));
-    for (int i = 0; i < TS_GROUP_CTAS; i++)
-        if (traces[i])
-            replay(self, &map, traces[i], -gaps[i], !gaps[i]);
+    for (int i = 0; i < TS_GROUP_CTAS - 1; i++)
+        for (int at = 0; traces[i] && at < traces[i]->touch_count; at++)
+            ts_line_at(&map, traces[i]->touches[at].line)->fetched_at |=
+                (uint64_t)sectors_of(&traces[i]->touches[at]) << CHAR_BIT * i;
+    if (traces[TS_GROUP_CTAS - 1])
+        count_against_neighbours(self, &map, traces[TS_GROUP_CTAS - 1], gaps);
     return TILESIM_OK;
 }
 
@@ -93,20 +132,18 @@ static tilesim_status replay_all(finder *self, tilesim_error **error) {
     const ts_findings *findings = self->profile->findings;
     int64_t lines = 0;
     ts_line_map map;
-    if (!self->has_all && findings->group_count) {
-        for (int i = 0; i < findings->group_count; i++) {
-            ts_arena scratch = {0};
-            tilesim_status status = replay_group(self, &scratch, &findings->groups[i], error);
-            ts_arena_release(&scratch);
-            TS_TRY(status);
-        }
-        return TILESIM_OK;
+    bool by_groups = !self->has_all && findings->group_count;
+    for (int i = 0; by_groups && i < findings->group_count; i++) {
+        ts_arena scratch = {0};
+        tilesim_status status = replay_group(self, &scratch, &findings->groups[i], error);
+        ts_arena_release(&scratch);
+        TS_TRY(status);
     }
     for (int i = 0; i < self->trace_count; i++)
         lines += self->traces[i].touch_count;
     TS_TRY(ts_line_map_open(&self->arena, &map, lines, error));
     for (int i = 0; i < self->trace_count; i++)
-        replay(self, &map, &self->traces[i], self->traces[i].cta, true);
+        replay(self, &map, &self->traces[i], !by_groups);
     return TILESIM_OK;
 }
 
@@ -138,16 +175,21 @@ static void measure_spread(finder *self, const ts_cta_trace *trace) {
     }
 }
 
-static double range_bytes(const finder *self, int allocation, double fresh_bytes) {
-    const ts_profile *profile = self->profile;
-    if (allocation < 0)
-        return fresh_bytes *
-               (allocation == TS_IN_LOCAL_MEMORY ? self->resident_ctas / self->ctas : 1);
-    const ts_allocation_use *use = &profile->uses[allocation];
-    const ts_allocation *whole = &profile->run->memory->items[allocation];
-    uint64_t end = profile->misses_last ? (uintptr_t)whole->start + whole->bytes : use->end;
-    uint64_t pair = 2 * TS_SECTOR;
-    return (double)(((end + pair - 1) & -pair) - (use->lowest & -pair));
+/* Where neighbours share most, a sample finds too little of what they do not share to count it. The
+ * range then says more, unless they share all, or the range is far larger and has gaps. */
+static void find_compulsory(const finder *self, stream *all) {
+    int allocation = all->sites[0]->allocation;
+    all->range_bytes = allocation >= 0 ? ts_range_bytes(self->profile, all->sites, all->site_count)
+                                       : all->fresh_bytes * (allocation == TS_IN_LOCAL_MEMORY
+                                                                 ? self->resident_ctas / self->ctas
+                                                                 : 1);
+    bool is_rare = !self->has_all && 2 * all->alone_bytes < all->fresh_bytes && allocation >= 0,
+         fills_range = (all->is_seen_alone && 3 * all->alone_bytes > all->range_bytes) ||
+                       all->seen_bytes > 1.05 * all->alone_bytes;
+    all->compulsory_bytes = fmin(
+        all->range_bytes, is_rare && fills_range
+                              ? all->fresh_bytes
+                              : fmin(fmax(all->alone_bytes, all->seen_bytes), all->fresh_bytes));
 }
 
 static tilesim_status sum_streams(finder *self, tilesim_error **error) {
@@ -168,16 +210,12 @@ static tilesim_status sum_streams(finder *self, tilesim_error **error) {
         all->useful_bytes += site->far.bytes;
         all->fresh_bytes += site->far.fresh_bytes;
         all->alone_bytes += site->far.fresh_bytes * own->alone;
-        all->range_bytes = range_bytes(self, site->allocation, all->fresh_bytes);
+        all->seen_bytes += own->seen_bytes;
+        all->is_seen_alone |= own->is_seen_alone;
+        TS_PUSH(&self->arena, all->sites, all->site_count, self->profile->sites[i]);
     }
-    /* Where neighbours share most, what they do not share is too rare for a sample to find. */
-    for (int i = 0; i < self->used_count; i++) {
-        stream *all = self->used[i];
-        bool is_rare =
-            !self->has_all && 2 * all->alone_bytes < all->fresh_bytes && all >= self->streams + 2;
-        all->compulsory_bytes =
-            fmin(all->range_bytes, is_rare ? all->fresh_bytes : all->alone_bytes);
-    }
+    for (int i = 0; i < self->used_count; i++)
+        find_compulsory(self, self->used[i]);
     return TILESIM_OK;
 }
 

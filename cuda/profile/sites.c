@@ -63,6 +63,10 @@ static void scale(const ts_profile *profile, const ts_function *function, ts_sit
                                    : TS_IN_SEVERAL;
         for (int bin = 0; own->line_updates && bin < TS_LINE_BINS; bin++)
             hottest = fmax(hottest, line_updates[bin] += own->line_updates[bin]);
+        if (own->far_requests) {
+            site->lowest = site->end ? TS_MIN(site->lowest, own->site.lowest) : own->site.lowest;
+            site->end = TS_MAX(site->end, own->site.end);
+        }
         all.far_requests += own->far_requests;
         all.near_requests += own->near_requests;
         ts_add_traffic(&all.site.far, &own->site.far, 1);
@@ -79,7 +83,7 @@ static void scale(const ts_profile *profile, const ts_function *function, ts_sit
               count->warps / watched * all.near_requests / fmax(all.site.near.requests, 1));
 }
 
-tilesim_status ts_profile_complete(ts_profile *profile, int ctas_per_sm, tilesim_error **error) {
+tilesim_status ts_scale_sites(ts_profile *profile, tilesim_error **error) {
     const ts_function *kernel = profile->run->kernel;
     TS_NEW(&profile->arena, profile->sites, kernel->module->site_count);
     for (int f = 0; f < kernel->reached_count; f++) {
@@ -94,5 +98,5 @@ tilesim_status ts_profile_complete(ts_profile *profile, int ctas_per_sm, tilesim
             scale(profile, function, profile->sites[each->site]);
         }
     }
-    return ts_find_sharing(profile, ctas_per_sm, error);
+    return TILESIM_OK;
 }

@@ -130,6 +130,10 @@ static tilesim_status record(ts_watch *watch, const ts_instruction *instruction,
     site->site.allocation = !site->far_requests++ || site->site.allocation == reach->allocation
                                 ? reach->allocation
                                 : TS_IN_SEVERAL;
+    uint32_t farthest = 0;
+    TS_ALL_LANES(l) farthest = TS_MAX(farthest, reach->offsets.lane[l]);
+    site->site.lowest = site->site.end ? TS_MIN(site->site.lowest, reach->first) : reach->first;
+    site->site.end = TS_MAX(site->site.end, reach->first + farthest + (uint64_t)reach->bytes);
     if (watch->warp_lines[warp] >= watch->most_warp_lines &&
         site->recorded_in_cta >= LEAST_RECORDED) {
         watch->is_cut = true;

@@ -80,7 +80,9 @@ typedef struct ts_findings {
     int group_count;
 } ts_findings;
 
-/* sharing.c: what the CTAs find in the caches because of each other. */
-tilesim_status ts_find_sharing(ts_profile *profile, int ctas_per_sm, tilesim_error **error);
+/* sites.c */
+tilesim_status ts_scale_sites(ts_profile *profile, tilesim_error **error);
+/* ranges.c. The sites are of one allocation, and are left in another order. */
+double ts_range_bytes(const ts_profile *profile, ts_site **sites, int count);
 
 #endif

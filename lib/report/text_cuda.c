@@ -33,10 +33,7 @@ static void add_row(ts_doc rows, const json_t *launch, double all_us) {
 
 static void print_details(ts_text *text, const json_t *row) {
     ts_print_fields(text, row, "\n{name}, {grid_text} blocks of {block_text}: {time_us:f} us\n");
-    if (ts_equal(ts_text_at(row, "bottleneck"), "latency"))
-        ts_puts(text, "  Bound by latency: no unit is kept busy.\n");
-    else
-        ts_print_fields(text, row, "  {explanation}\n");
+    ts_print_fields(text, row, "  {explanation}\n");
     ts_print_fields(
         text, row,
         "  FLOPs: {written_flops:i} as written, {executed_flops:i} in f32 and f64 as executed");
@@ -67,8 +64,9 @@ void ts_print_cuda(ts_text *text, const json_t *report) {
         ts_print_table(text, rows.json,
                        TS_COLUMNS({"name", "kernel", 's'}, {"grid_text", "grid", 's'},
                                   {"block_text", "block", 's'}, {"count", "count", 'i'},
-                                  {"time_us", "us each", 'f'}, {"share", "share", '%'},
-                                  {"bottleneck", "bound by", 's'}, {"fidelity", "run", 's'}),
+                                  {"count_run", "ran", 'i'}, {"time_us", "us each", 'f'},
+                                  {"share", "share", '%'}, {"bottleneck", "bound by", 's'},
+                                  {"fidelity", "fidelity", 's'}),
                        MOST_ROWS);
     for (size_t i = 0; i < TS_MIN(json_array_size(rows.json), MOST_ROWS); i++)
         print_details(text, json_array_get(rows.json, i));

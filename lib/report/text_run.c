@@ -57,7 +57,7 @@ void ts_print_run(ts_text *text, const json_t *report) {
     if (json_object_size(ts_json_at(report, "params")))
         ts_print_fields(text, report, "  params     {params}\n");
     ts_print_fields(text, report,
-                    "  achieved   {tflops_per_s:f} TFLOP/s, DRAM {dram_tb_per_s:f} TB/s, "
+                    "  achieved   {tflops_per_s:f} TFLOP/s in MMAs, DRAM {dram_tb_per_s:f} TB/s, "
                     "{power_w:i} W, {energy_j:f} J\n"
                     "  DRAM       {dram_read_bytes:B} read, {dram_write_bytes:B} written; L2 hit "
                     "rate {l2_hit_rate:%}\n");
@@ -96,7 +96,7 @@ void ts_print_run(ts_text *text, const json_t *report) {
         ts_print_table(text, ts_json_at(report, "critical_path"),
                        TS_COLUMNS({"launch", "launch", 's'}, {"name", "node", 's'},
                                   {"line", "line", 'i'}, {"time_us", "us", 'f'},
-                                  {"share", "share", '%'}),
+                                  {"share", "share", '%'}, {"source", "source", 's'}),
                        60);
         ts_puts(text, "\nWhat if, each simulated\n");
         ts_print_table(text, ts_json_at(report, "what_if"),

@@ -65,6 +65,21 @@ static tilesim_status find_case(comparer *self, int side, const ts_row *row, com
     return TILESIM_OK;
 }
 
+/* A kernel's one sample is the time of all its launches. */
+static tilesim_status add_launches(comparer *self, const ts_table *table, const ts_row *row,
+                                   arm *total, tilesim_error **error) {
+    double time, count;
+    if (!ts_parse_number(ts_cell(row, ts_table_column(table, self->measure)), &time) ||
+        !ts_parse_number(ts_cell(row, ts_table_column(table, "count")), &count))
+        return TS_BAD(
+            ts_row_where(table, row),
+            "the launch has no time or no count; write the table again with `tilesim cuda --csv`");
+    if (!total->count)
+        TS_PUSH(&self->arena, total->samples, total->count, 0);
+    *total->samples += count * time;
+    return TILESIM_OK;
+}
+
 static tilesim_status gather(comparer *self, int side, tilesim_error **error) {
     const ts_table *table = &self->tables[side];
     int column = ts_table_column(table, self->measure);
@@ -77,8 +92,10 @@ static tilesim_status gather(comparer *self, int side, tilesim_error **error) {
         double value;
         const char *status = ts_cell(row, ts_table_column(table, "status"));
         TS_TRY(find_case(self, side, row, &each, error));
-        if (ts_parse_number(ts_cell(row, column), &value) && value > 0 &&
-            (!*status || ts_equal_nocase(status, "ok")))
+        if (self->lists_launches)
+            TS_TRY(add_launches(self, table, row, &each->arms[side], error));
+        else if (ts_parse_number(ts_cell(row, column), &value) && value > 0 &&
+                 (!*status || ts_equal_nocase(status, "ok")))
             TS_PUSH(&self->arena, each->arms[side].samples, each->arms[side].count, value);
         else
             each->arms[side].failures++;
@@ -91,12 +108,8 @@ static tilesim_status add_totals(comparer *self, tilesim_error **error) {
     comparison total = {.name = "all launches"};
     for (int side = 0; side < 2; side++) {
         const ts_table *table = &self->tables[side];
-        double sum = 0, time, count;
         for (const ts_row *row = table->rows; row < TS_END(table->rows, table->row_count); row++)
-            if (ts_parse_number(ts_cell(row, ts_table_column(table, self->measure)), &time) &&
-                ts_parse_number(ts_cell(row, ts_table_column(table, "count")), &count))
-                sum += count * time;
-        TS_PUSH(&self->arena, total.arms[side].samples, total.arms[side].count, sum);
+            TS_TRY(add_launches(self, table, row, &total.arms[side], error));
     }
     TS_PUSH(&self->arena, self->cases, self->count, total);
     return TILESIM_OK;

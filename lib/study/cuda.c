@@ -100,16 +100,26 @@ static void put_launch(ts_doc row, const study *self, size_t index) {
     double occupancy = ts_number_at(result, "ctas_per_sm") *
                        ts_number_at(result, "occupancy/threads") /
                        ts_arch_number(&self->run.arch, TS_KEY_SM_THREADS);
-    copy_keys(row, launch,
-              (const char *const[]){"kernel", "symbol", "grid", "block", "count", NULL});
+    copy_keys(
+        row, launch,
+        (const char *const[]){"kernel", "symbol", "grid", "block", "count", "count_run", NULL});
     copy_keys(row, result,
               (const char *const[]){"time_us", "dram_read_bytes", "dram_write_bytes", "bottleneck",
-                                    "explanation", "waves", "utilization", NULL});
+                                    "waves", "utilization", NULL});
     copy_keys(row, launch,
               (const char *const[]){"fidelity", "f32_flops", "f64_flops", "written_flops",
                                     "tensor_flops", "warp_instructions", "issued_instructions",
                                     "registers", "shared_bytes", "ctas_run", NULL});
     ts_put_number(row, "occupancy", occupancy);
+    ts_put_format(row, "shape", "%.0fx%.0fx%.0f of %.0fx%.0fx%.0f", ts_number_at(launch, "grid/0"),
+                  ts_number_at(launch, "grid/1"), ts_number_at(launch, "grid/2"),
+                  ts_number_at(launch, "block/0"), ts_number_at(launch, "block/1"),
+                  ts_number_at(launch, "block/2"));
+    /* The run's own sentence on latency names a line of the graph, which the user has not seen. */
+    ts_put_text(row, "explanation",
+                ts_equal(ts_text_at(result, "bottleneck"), "latency")
+                    ? "Bound by latency: no unit is kept busy."
+                    : ts_text_at(result, "explanation"));
     if (self->run.options->texts[TS_OPTION_SAVE])
         ts_put_text(row, "graph", file_name_of(launch, index).text);
     add_findings(ts_put_json(row, "findings", json_deep_copy(json_object_get(launch, "findings"))),

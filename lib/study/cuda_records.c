@@ -50,9 +50,12 @@ static bool take(ts_cuda_run *run, json_t *record, json_t *by_id) {
     run->was_stopped |= ts_equal(kind, "stop");
     if (ts_equal(kind, "launch"))
         return !json_object_set_new(record, "count", json_integer(1)) &&
+               !json_object_set_new(record, "count_run", json_integer(1)) &&
                !json_object_set(by_id, id, record) && !json_array_append(run->launches, record);
-    if (count)
-        json_integer_set(count, json_integer_value(count) + 1);
+    json_t *count_run = json_object_get(json_object_get(by_id, id), "count_run");
+    json_integer_set(count, json_integer_value(count) + 1);
+    json_integer_set(count_run, json_integer_value(count_run) +
+                                    json_is_true(json_object_get(record, "has_run")));
     return !text || !json_array_append(ts_equal(kind, "fault") ? run->faults : run->warnings, text);
 }
 

@@ -46,5 +46,5 @@ fuzz-cuda: cuda-deps
 		$(NVCC) -arch=sm_90 $(if $(filter ptx,$(READER)),-ptx,-fatbin) $$each -o $(BUILD)/fuzz/$(READER)/$$(basename $$each .cu) || exit; done
 	clang $(LANGUAGE) $(CUDA_FLAGS) -O1 -g $(SANITIZE) -fsanitize=fuzzer $(FUZZED_$(READER)) $(CUDA_BASE_SOURCES) \
 		-lzstd -llz4 -lm -o $(BUILD)/fuzz/fuzz-$(READER)
-	$(BUILD)/fuzz/fuzz-$(READER) -max_total_time=$(SECONDS) -timeout=10 -rss_limit_mb=6000 -malloc_limit_mb=100000 \
+	ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256 $(BUILD)/fuzz/fuzz-$(READER) -max_total_time=$(SECONDS) -timeout=10 -rss_limit_mb=6000 -malloc_limit_mb=100000 \
 		-artifact_prefix=$(BUILD)/fuzz/$(READER)- $(BUILD)/fuzz/$(READER)

@@ -38,6 +38,10 @@ static void describe(ts_text *text, const ts_grid_run *run, const ts_cta_fault *
         ts_printf(text, "%s; see what it checks",
                   fault->kind == TS_TRAPPED ? "traps" : "fails an assertion");
         break;
+    case TS_SPLIT_COLLECTIVE:
+        ts_puts(text, "shuffles or votes with lanes that are in another branch, which is not "
+                      "supported and gives wrong values; move that out of the branches");
+        break;
     case TS_BAD_JUMP:
         ts_puts(text, "jumps to no function or label; check the pointer or the index");
         break;
@@ -78,7 +82,7 @@ ts_launch_end ts_report_fault(const ts_profile *profile, const char *name, const
     if (stale_from)
         ts_printf(&text, ". The cause may be stale data, since %s did not run in full; try --exact",
                   stale_from);
-    if (fault->kind == TS_STRAY_LOAD || stale_from)
+    if (fault->kind <= TS_STRAY_LOAD || stale_from)
         ts_gpu_warn("%s.", ts_text_string(&text));
     else if (fault->kind == TS_ENDLESS || fault->kind == TS_DEADLOCKED)
         ts_gpu_refuse("%s", ts_text_string(&text));

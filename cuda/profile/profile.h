@@ -36,7 +36,8 @@ typedef struct {
 } ts_traffic_of_site;
 
 typedef struct {
-    double requests, passes, least_passes;
+    double requests, passes, least_passes, words;
+    unsigned odd_words; /* 0 if every address is a multiple of 16 */
 } ts_banks_of_site;
 
 typedef struct {

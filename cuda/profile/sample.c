@@ -11,6 +11,10 @@
 enum {
     FIRST_CTAS = 2,
     GROWTH = 8,
+    /* Watching costs, in these terms. Beyond the first lines it keeps to a share of the run. */
+    NEAR_REQUESTS_PER_LINE = 8,
+    INSTRUCTIONS_PER_LINE = 50,
+    FREE_LINES = 200000,
     LONGEST_ROUND = 512, /* CTAs, so that little is lost where they grow long all at once */
     LEAST_GROUPS = 32,
     MOST_WATCHED_GROUPS = 1024,
@@ -38,16 +42,23 @@ static double traced_lines(const sampler *self, double *per_cta) {
     const ts_findings *findings = self->profile->findings;
     double lines = 0, ctas = 0;
     for (int i = 0; i < findings->log_count; i++) {
-        lines += (double)findings->logs[i].lines;
+        lines += (double)findings->logs[i].lines +
+                 (double)findings->logs[i].near_requests / NEAR_REQUESTS_PER_LINE;
         ctas += findings->logs[i].trace_count;
     }
     *per_cta = lines / fmax(ctas, 1) + 1;
     return lines;
 }
 
+static double projected_instructions(const sampler *self) {
+    ts_moments so_far = ts_crew_moments(&self->crew, TS_CERTAIN);
+    return so_far.instructions / so_far.ctas * (double)self->ctas;
+}
+
 static double affordable_watches(const sampler *self) {
     double per_cta, spent = traced_lines(self, &per_cta);
-    return (self->budget.traced_lines - spent) / per_cta;
+    double lines = fmax(projected_instructions(self) / INSTRUCTIONS_PER_LINE, FREE_LINES);
+    return (fmin(lines, self->budget.traced_lines) - spent) / per_cta;
 }
 
 static ts_round round_of(const sampler *self, ts_stratum stratum) {
@@ -102,11 +113,6 @@ static tilesim_status draw(sampler *self, int groups, int64_t end, bool are_watc
 static int group_ctas(const sampler *self) {
     const uint32_t *grid = self->crew.run->grid;
     return 1 + (grid[0] > 1) + (grid[1] > 1) + (grid[2] > 1);
-}
-
-static double projected_instructions(const sampler *self) {
-    ts_moments so_far = ts_crew_moments(&self->crew, TS_CERTAIN);
-    return so_far.instructions / so_far.ctas * (double)self->ctas;
 }
 
 static tilesim_status run_in_order(sampler *self, tilesim_error **error) {

@@ -25,6 +25,8 @@ void ts_add_traffic(ts_traffic_of_site *to, const ts_traffic_of_site *from, doub
 
 static void add_banks(ts_banks_of_site *to, const ts_banks_of_site *from, double times) {
     to->requests += times * from->requests;
+    to->words += times * from->words;
+    to->odd_words |= from->odd_words;
     to->passes += times * from->passes;
     to->least_passes += times * from->least_passes;
 }
@@ -37,7 +39,7 @@ static void assume(ts_site *site, const ts_block_count *count) {
            lines = fmax(bytes / TS_LINE, count->warps);
     site->allocation = TS_IN_SEVERAL;
     if (instruction->space == TS_SPACE_SHARED || instruction->space == TS_SPACE_CONSTANT)
-        site->near = (ts_banks_of_site){count->warps, lines, lines};
+        site->near = (ts_banks_of_site){count->warps, lines, lines, count->lanes, 1};
     else
         site->far = (ts_traffic_of_site){.requests = count->warps,
                                          .bytes = bytes,

@@ -6,7 +6,7 @@ enum {
     BANKS = 32,
     /* Each site is recorded this often in a CTA, however long the trace. */
     LEAST_RECORDED = 64,
-    BANK_SAMPLING = 16
+    BANK_SAMPLING = 64
 };
 
 /* Local memory is interleaved by words, as on a GPU, and lies beyond any real address. */
@@ -19,22 +19,24 @@ static uint64_t address_of(const ts_watch *watch, const ts_reach *reach, int war
     return UINT64_C(1) << 62 | warp_index << 26 | (address / WORD * TS_LANES + lane) * WORD;
 }
 
-/* How many lanes have this one's offset, if it is the first to have it; else 0. */
-static int lanes_alike(const ts_reach *reach, uint32_t lane) {
-    uint32_t alike = 0;
-    TS_ALL_LANES(l) alike |= (uint32_t)(reach->offsets.lane[l] == reach->offsets.lane[lane]) << l;
-    alike &= reach->lanes;
-    return (uint32_t)__builtin_ctz(alike) == lane ? __builtin_popcount(alike) : 0;
-}
-
-static bool ascends(const ts_reach *reach) {
-    int64_t last = -1;
+/* For each sector, the most lanes that meet at one address. */
+static void count_updates(const ts_reach *reach, ts_site_record *site) {
+    uint64_t sectors[TS_LANES];
+    int most[TS_LANES] = {0}, count = 0;
     TS_EACH_LANE(lane, reach->lanes) {
-        if (reach->offsets.lane[lane] <= last)
-            return false;
-        last = reach->offsets.lane[lane];
+        uint32_t alike = 0;
+        int at = 0;
+        TS_ALL_LANES(l) alike |= reach->offsets.lane[l] == reach->offsets.lane[lane] ? 1U << l : 0;
+        sectors[count] = (reach->first + reach->offsets.lane[lane]) / TS_SECTOR;
+        while (sectors[at] != sectors[count])
+            at++;
+        count += at == count;
+        most[at] = TS_MAX(most[at], __builtin_popcount(alike & reach->lanes));
     }
-    return true;
+    for (int i = 0; i < count; i++) {
+        site->site.far.updates += most[i];
+        site->line_updates[sectors[i] * TS_SECTOR / TS_LINE % TS_LINE_BINS] += most[i];
+    }
 }
 
 /* Wide accesses go by halves or quarters of the warp, two of which may share a pass if their lanes
@@ -53,6 +55,7 @@ static void count_passes(const ts_instruction *instruction, const ts_reach *reac
             bool is_new = true;
             for (int i = 0; i < count && !is_atomic; i++)
                 is_new &= seen[i] != word;
+            banks->odd_words |= word % 4;
             seen[count] = word;
             count += is_new;
             in_bank[word % BANKS] += is_new;
@@ -65,39 +68,48 @@ static void count_passes(const ts_instruction *instruction, const ts_reach *reac
     if (width > 1 && 2 * words <= passes * BANKS && passes <= width && !is_atomic)
         passes = (passes + 1) / 2;
     banks->requests++;
+    banks->words += words;
     banks->passes += passes;
     banks->least_passes += width > 1 && passes <= width ? passes : least;
+}
+
+/* Adds the lines of one word of each lane, or of all that it has if those lie together. */
+static tilesim_status add_lines(ts_watch *watch, ts_traffic_of_site *far, const ts_reach *reach,
+                                int warp, int word, tilesim_error **error) {
+    int bytes = reach->space == TS_SPACE_LOCAL ? TS_MIN(reach->bytes, WORD) : reach->bytes,
+        count = 0, at = 0;
+    uint64_t lines[TS_LANES + 1], starts[TS_LANES] = {0}; /* a bit for each two bytes of a line */
+    unsigned sectors[TS_LANES] = {0};
+    TS_EACH_LANE(lane, reach->is_uniform && reach->space != TS_SPACE_LOCAL
+                           ? reach->lanes & -reach->lanes
+                           : reach->lanes) {
+        uint64_t address = address_of(watch, reach, warp, lane, word);
+        lines[count] = address / TS_LINE;
+        if (lines[at] != lines[count])
+            for (at = 0; lines[at] != lines[count];)
+                at++;
+        count += at == count;
+        starts[at] |= UINT64_C(1) << address % TS_LINE / 2;
+        sectors[at] |= 1U << address % TS_LINE / TS_SECTOR;
+    }
+    int places = 0;
+    for (int i = 0; i < count; i++) {
+        places += __builtin_popcountll(starts[i]);
+        TS_PUSH(&watch->arena, watch->lines, watch->line_count,
+                (ts_traced_line){lines[i], (uint8_t)sectors[i]});
+    }
+    far->bytes += bytes > 1 ? places * bytes : TS_MIN(2 * places, __builtin_popcount(reach->lanes));
+    return TILESIM_OK;
 }
 
 static tilesim_status trace(ts_watch *watch, ts_site_record *site, const ts_reach *reach,
                             ts_traced_request request, tilesim_error **error) {
     ts_traffic_of_site *far = &site->site.far;
-    bool is_local = reach->space == TS_SPACE_LOCAL, are_apart = is_local || ascends(reach);
-    int words = is_local ? (reach->bytes + WORD - 1) / WORD : 1,
-        meetings[TS_LANES][TS_LINE / TS_SECTOR] = {{0}};
-    for (int word = 0; word < words; word++)
-        TS_EACH_LANE(lane, reach->lanes) {
-            int alike = are_apart ? 1 : lanes_alike(reach, lane), at = watch->line_count - 1;
-            if (!alike)
-                continue;
-            uint64_t address = address_of(watch, reach, request.warp, lane, word);
-            while (at >= request.first_line && watch->lines[at].line != address / TS_LINE)
-                at--;
-            if (at < request.first_line) {
-                at = watch->line_count;
-                TS_PUSH(&watch->arena, watch->lines, watch->line_count,
-                        (ts_traced_line){address / TS_LINE, 0});
-            }
-            int sector = (int)(address % TS_LINE / TS_SECTOR),
-                *most = &meetings[(at - request.first_line) % TS_LANES][sector];
-            watch->lines[at].sectors |= (uint8_t)(1 << sector);
-            far->bytes += word ? 0 : reach->bytes;
-            if (site->line_updates && alike > *most) {
-                far->updates += alike - *most;
-                site->line_updates[address / TS_LINE % TS_LINE_BINS] += alike - *most;
-            }
-            *most = TS_MAX(*most, alike);
-        }
+    for (int word = 0; word == 0 || (reach->space == TS_SPACE_LOCAL && word * WORD < reach->bytes);
+         word++)
+        TS_TRY(add_lines(watch, far, reach, request.warp, word, error));
+    if (site->line_updates)
+        count_updates(reach, site);
     request.line_count = watch->line_count - request.first_line;
     watch->warp_lines[request.warp] += request.line_count;
     far->requests++;
@@ -121,6 +133,7 @@ static tilesim_status record(ts_watch *watch, const ts_instruction *instruction,
         site->recorded_in_cta = site->near_in_cta = 0;
     site->cta = watch->cta->index + 1;
     if (reach->space == TS_SPACE_SHARED || reach->space == TS_SPACE_CONSTANT) {
+        watch->log->near_requests++;
         site->near_requests++;
         if (!site->near_in_cta++ ||
             ts_mix((uint64_t)site->cta, (uint64_t)site->near_in_cta) % BANK_SAMPLING == 0)

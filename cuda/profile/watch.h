@@ -37,7 +37,7 @@ typedef struct {
     ts_site_record **sites;
     ts_cta_trace *traces;
     int trace_count;
-    int64_t lines;
+    int64_t lines, near_requests;
 } ts_watch_log;
 
 typedef struct {

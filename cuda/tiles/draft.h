@@ -73,7 +73,7 @@ tilesim_status ts_add_node(ts_draft_scope *scope, ts_draft_kind kind, ts_source_
 /* schedule.c */
 tilesim_status ts_schedule_block(ts_draft_scope *scope, int block, ts_block_share share,
                                  tilesim_error **error);
-/* Of a warp at the instruction, with its passes through the banks. */
+/* price_as_run.c: of one warp at the instruction. */
 ts_instruction_price ts_price_as_run(const ts_draft *draft, const ts_function *function, int index);
 void ts_add_price(ts_instruction_price *to, const ts_instruction_price *from, double warps,
                   double lanes);

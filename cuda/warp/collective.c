@@ -10,7 +10,24 @@ static uint32_t members_of(const ts_warp *warp, const ts_instruction *instructio
     return source(warp, instruction, ts_source_count(instruction) - 1)[lane] & warp->lanes;
 }
 
+/* Since Volta, lanes at two such instructions in different branches can exchange values. Here they
+ * do not, so that is noticed: each side then names lanes that are at the other. */
+static void check_members(ts_warp *warp, const ts_instruction *instruction) {
+    uint32_t lane = (uint32_t)__builtin_ctz(warp->lanes),
+             absent = source(warp, instruction, ts_source_count(instruction) - 1)[lane] &
+                      warp->live & ~warp->lanes;
+    if (absent & warp->lone_lanes && warp->lanes & warp->missed_lanes &&
+        instruction != warp->lone_instruction &&
+        instruction->opcode == warp->lone_instruction->opcode)
+        ts_raise(warp, lane,
+                 (ts_cta_fault){.kind = TS_SPLIT_COLLECTIVE, .instruction = instruction});
+    warp->lone_instruction = instruction;
+    warp->lone_lanes = warp->lanes;
+    warp->missed_lanes = absent;
+}
+
 static void put_results(ts_warp *warp, const ts_instruction *instruction, const ts_plane *results) {
+    check_members(warp, instruction);
     for (int i = 0; i < TS_MIN(instruction->results, 2); i++)
         ts_put(warp, ts_lanes_at(warp, &instruction->operands[i]), &results[i]);
 }

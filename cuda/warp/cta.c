@@ -143,7 +143,7 @@ void ts_cta_begin(ts_cta *cta, int64_t index, ts_watcher *watcher) {
         warp->paths[0] = (ts_path){.function = run->kernel, .lanes = warp->live};
         warp->path_count = 1;
         warp->spins = warp->yields = 0;
-        warp->clock = 0;
+        warp->clock = warp->missed_lanes = 0;
     }
 }
 

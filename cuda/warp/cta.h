@@ -30,6 +30,7 @@ typedef struct {
 
 typedef enum {
     TS_NO_FAULT,
+    TS_SPLIT_COLLECTIVE, /* which is right on a GPU, and gives wrong values here */
     /* A GPU would not notice these two, so the access is dropped and the CTA goes on. */
     TS_STRAY_LOAD,
     TS_STRAY_STORE,

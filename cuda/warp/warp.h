@@ -33,6 +33,10 @@ struct ts_warp {
     int path_count;
     int spins, yields; /* trips of a loop that yields, and how often in a row it has */
     bool has_only_polled;
+    /* Of its last collective instruction: the lanes that ran it, and those that it named in vain.
+     */
+    const ts_instruction *lone_instruction;
+    uint32_t lone_lanes, missed_lanes;
     uint64_t clock;
     int64_t *counts; /* per block of the module, since the last barrier */
     int *counted_blocks, counted_count;

@@ -32,7 +32,7 @@ static void add_row(ts_doc rows, const json_t *launch, double all_us) {
 }
 
 static void print_details(ts_text *text, const json_t *row) {
-    ts_print_fields(text, row, "\n{name}, {grid_text} blocks of {block_text}: {time_us:f} us\n");
+    ts_print_fields(text, row, "\n{name} <<<{grid_text}, {block_text}>>>: {time_us:f} us\n");
     ts_print_fields(text, row, "  {explanation}\n");
     ts_print_fields(
         text, row,

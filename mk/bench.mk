@@ -16,9 +16,10 @@ $(BUILD)/release/build/tilesim:
 	tar -xf $(BUILD)/release/source.tar -C $(BUILD)/release
 	+$(MAKE) -C $(BUILD)/release BUILD=build build/tilesim
 
-bench: $(BUILD)/tilesim $(BUILD)/rerun $(BUILD)/release/build/tilesim
+bench: $(if $(shell command -v nvcc),cuda) $(BUILD)/tilesim $(BUILD)/rerun $(BUILD)/release/build/tilesim
 	@sh mk/deps.sh apt valgrind time graphviz
 	python3 bench/speed.py $(BUILD)
+	$(if $(shell command -v nvcc),python3 bench/cuda_speed.py $(BUILD))
 	python3 bench/against_release.py $< $(BUILD)/release/build/tilesim $(MEASURED)
 
 sampling: $(BUILD)/tilesim

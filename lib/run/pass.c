@@ -43,8 +43,10 @@ static double head_start_ticks(const ts_machine *machine, const ts_launch *befor
 static tilesim_status make_submission(const timer *state, int first, int index,
                                       ts_submission *submission, tilesim_error **error) {
     const ts_launch *launch = &state->pass->launches[index];
-    *submission =
-        (ts_submission){.kernel = launch->kernel, .name = launch->name, .where = launch->where};
+    *submission = (ts_submission){.kernel = launch->kernel,
+                                  .name = launch->name,
+                                  .where = launch->where,
+                                  .finds_code = state->request->warm};
     if (state->pass->launches[first].batch_count > 1)
         submission->gap_ticks = ts_gap_ticks(state->request, state->machine, state->pass, index);
     for (int i = 0; i < launch->dependency_count; i++)
@@ -61,7 +63,7 @@ static bool is_sampled(const ts_batch *batch, const ts_effort *effort) {
 }
 
 static uint64_t key_of(const timer *state, const ts_batch *batch) {
-    uint64_t key = state->key;
+    uint64_t key = ts_mix(state->key, state->request->warm);
     for (const ts_submission *each = batch->submissions; each < batch->submissions + batch->count;
          each++) {
         key = ts_mix_workload(ts_mix(key, each->gap_ticks > 0), each->kernel->graph,

@@ -54,6 +54,9 @@ START_TEST(code_is_fetched_once) {
         cycles_of(ROUND, "digraph { instructions=100; a [op=delay, cycles=9] }", keys) -
             cycles_of(ROUND, "digraph { a [op=delay, cycles=9] }", keys),
         700);
+    ck_assert_double_eq(
+        cycles_of("h100", "digraph { instructions=100; a [op=delay, cycles=9] }", "--cache=warm"),
+        cycles_of("h100", "digraph { a [op=delay, cycles=9] }", "--cache=warm"));
 }
 
 static const char *const faults[][2] = {

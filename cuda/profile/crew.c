@@ -6,7 +6,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-enum { STALLS_TO_BEGIN = 16 };
+enum { STALLS_TO_BEGIN = 16, HEAVY_WEIGHT = 16 /* of an atomic or a product */ };
 
 typedef struct ts_seat {
     struct ts_seat *next;
@@ -25,28 +25,27 @@ static void keep_fault(ts_worker *worker, ts_cta_fault fault) {
         worker->fault = fault;
 }
 
-/* The work of a loop that only polls depends on the host's threads, and is left out. */
-static void measure(const ts_cta *cta, double *instructions, double *critical) {
-    const ts_function *kernel = cta->run->kernel;
-    *instructions = *critical = 0;
-    for (int i = 0; i < cta->tallied_count; i++) {
-        int number = cta->tallied_blocks[i];
-        ts_function *const *function = kernel->reached;
-        while (number < (*function)->first_block ||
-               number >= (*function)->first_block + (*function)->block_count)
-            function++;
-        const ts_block *block = &(*function)->blocks[number - (*function)->first_block];
-        if ((*function)->loops[block->loop].polls)
-            continue;
-        *instructions += (double)cta->tallies[number].warps * block->count;
-        *critical += (double)cta->tallies[number].critical * block->count;
+/* In plain instructions. A loop that only polls depends on the host's threads, and is left out. */
+static double weight_of(const ts_function *function, const ts_block *block) {
+    double weight = 0;
+    for (int i = 0; i < block->count && !function->loops[block->loop].polls; i++) {
+        const ts_instruction *each = &function->instructions[block->first + i];
+        weight +=
+            ts_is_atomic(each) || each->opcode == TS_PTX_MMA || each->opcode == TS_PTX_WMMA_MMA
+                ? HEAVY_WEIGHT
+                : 1;
     }
+    return weight;
 }
 
 static tilesim_status add_up(ts_worker *worker, const ts_cta *cta, tilesim_error **error) {
     ts_stratum stratum = worker->crew->round.stratum;
-    double instructions, critical;
-    measure(cta, &instructions, &critical);
+    double instructions = 0, critical = 0;
+    for (const int *number = cta->tallied_blocks; number < cta->tallied_blocks + cta->tallied_count;
+         number++) {
+        instructions += (double)cta->tallies[*number].warps * worker->crew->weights[*number];
+        critical += (double)cta->tallies[*number].critical * worker->crew->weights[*number];
+    }
     ts_cta_sum *sum = &worker->sums[stratum][TS_MIN(ilogb(critical + 1), TS_LENGTHS - 1)];
     if (!sum->blocks)
         TS_NEW(&worker->log->arena, sum->blocks, cta->run->kernel->module->block_count);
@@ -145,6 +144,12 @@ tilesim_status ts_crew_open(ts_arena *arena, ts_crew *crew, ts_findings *finding
     const ts_module *module = crew->run->kernel->module;
     TS_NEW(arena, crew->workers, crew->worker_count);
     TS_NEW(arena, findings->logs, crew->worker_count);
+    TS_NEW(arena, crew->weights, module->block_count);
+    for (int f = 0; f < crew->run->kernel->reached_count; f++) {
+        const ts_function *function = crew->run->kernel->reached[f];
+        for (int i = 0; i < function->block_count; i++)
+            crew->weights[function->first_block + i] = weight_of(function, &function->blocks[i]);
+    }
     findings->log_count = crew->worker_count;
     for (int i = 0; i < crew->worker_count; i++) {
         ts_worker *worker = &crew->workers[i];

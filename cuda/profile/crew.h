@@ -45,6 +45,7 @@ typedef struct ts_crew {
     ts_worker *workers;
     int worker_count;
     int64_t resident_ctas;
+    double *weights; /* per block: what it costs the interpreter, in which budgets are kept */
     ts_round round;
     atomic_llong next, running;
 } ts_crew;

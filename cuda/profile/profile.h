@@ -66,7 +66,7 @@ typedef struct {
     bool is_whole;    /* every CTA ran */
     bool misses_last; /* so `uses` may end too soon */
     int64_t ctas_run;
-    double instructions_run, instructions; /* of PTX, a warp at a time */
+    double instructions_run, instructions; /* of warps, weighted as budgets count them */
     double doubt;                          /* the standard error of the latter, as a share */
     ts_cta_class classes[TS_MOST_CLASSES];
     int class_count;

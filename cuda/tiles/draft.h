@@ -49,6 +49,7 @@ typedef struct {
     int first_open;                /* the first node that later work may join */
     ts_instruction_price **prices; /* per function of the module */
     ts_instruction_price total;    /* of the whole grid */
+    double warp_instructions;      /* of PTX */
     double code_instructions;      /* that ran at least once */
 } ts_draft;
 

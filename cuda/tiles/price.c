@@ -248,8 +248,13 @@ static price of_conversion(const context *self, const ts_instruction *instructio
         return alu(ts_types[to].bytes <= ts_types[from].bytes || (source && ts_is_access(source))
                        ? 0
                        : 0.5);
+    /* Arithmetic clamps its own result for nothing. */
     if (to == TS_TYPE_F32 && from == TS_TYPE_F32 && HAS(SAT))
-        return (price){.issue = 1, .fma = 1, .chain.pipe = 1, .f32_flops = 1};
+        return source && only_user(self, source) &&
+                       (is_sum(source) || source->opcode == TS_PTX_MUL ||
+                        source->opcode == TS_PTX_FMA)
+                   ? alu(0)
+                   : (price){.issue = 1, .fma = 1, .chain.pipe = 1, .f32_flops = 1};
     if (to == TS_TYPE_F64 || from == TS_TYPE_F64)
         return special(1);
     /* Narrow floats, and 32-bit integers on their way to f32, have instructions in the pipes. */

@@ -188,6 +188,7 @@ static tilesim_status add_up(ts_draft *draft, const ts_function *function, tiles
             continue;
         ts_instruction_price price = ts_price_as_run(draft, function, i);
         ts_add_price(&draft->total, &price, count->warps, count->lanes);
+        draft->warp_instructions += count->warps;
         draft->code_instructions += draft->prices[function->index][i].issue;
     }
     return TILESIM_OK;

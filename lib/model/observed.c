@@ -58,9 +58,7 @@ static double l2_bytes(const ts_machine *machine, const ts_node *node) {
         return pieces_bytes;
     /* L2 reads a sector before it changes a part of it. */
     if (!node->access->atomic)
-        return fmax(pieces_bytes,
-                    2 * TS_SLICE_BYTES *
-                        fmin(sectors, 2 * (sectors - of[TS_PATTERN_BYTES] / TS_SECTOR_BYTES)));
+        return pieces_bytes * (1 + fmax(1 - of[TS_PATTERN_BYTES] / (sectors * TS_SECTOR_BYTES), 0));
     double interval = ticks[TS_KEY_L2_ATOMIC_INTERVAL] ? ticks[TS_KEY_L2_ATOMIC_INTERVAL]
                                                        : ATOMIC_CYCLES * TS_TICKS_PER_CYCLE,
            hottest_share = fmin(TS_LINE_BYTES / fmax(of[TS_PATTERN_TARGET_BYTES], 1), 1),

@@ -4,6 +4,7 @@
 
 #include "model/dram.h"
 #include "model/retention.h"
+#include <float.h>
 #include <math.h>
 
 enum { BANK_PASS_BYTES = 128, LONG_RUN_BYTES = 1024, STEPS_TO_FILL_PIPES = 5, ATOMIC_CYCLES = 2 };
@@ -32,9 +33,9 @@ static ts_pattern_shares shares_of(const ts_machine *machine, const ts_kernel *k
            beyond_l1 = of[TS_PATTERN_WAITS] * (1 - kept_share(&l1, &pattern->wait_reuse, 1)),
            /* A wait is for DRAM if any of its lines is, or is being fetched for another CTA. */
         slow_share = fmin((beyond_bytes + of[TS_PATTERN_TOGETHER_BYTES]) /
-                              fmax(of[TS_PATTERN_COLD_BYTES] * (1 - in_l1), 1e-9),
+                              fmax(of[TS_PATTERN_COLD_BYTES] * (1 - in_l1), DBL_EPSILON),
                           1),
-           lines = of[TS_PATTERN_LINES] * (1 - in_l1) / fmax(beyond_l1, 1e-9) /
+           lines = of[TS_PATTERN_LINES] * (1 - in_l1) / fmax(beyond_l1, DBL_EPSILON) /
                    (double)kernel->occupancy.threads * TS_WARP_THREADS;
     return (ts_pattern_shares){
         .in_l1 = in_l1 * sector_bytes /

@@ -425,11 +425,10 @@ static tilesim_status add_l1_and_drift(ts_arena *arena, const ts_traffic_problem
                 flow->in_l1 = route->shares.in_l1 * flow->asked;
             else
                 flow->in_l1 = fmax(fmin(l1_shares[i] * flow->asked, flow->asked - flow->missed), 0);
-            if (!lost)
+            if (!route || !lost)
                 continue;
             flow->missed += lost;
-            flow->waiting =
-                fmin(flow->waiting + lost * problem->costs[i].route->lines, flow->asked);
+            flow->waiting = fmin(flow->waiting + lost * route->lines, flow->asked);
         }
     return TILESIM_OK;
 }

@@ -39,8 +39,9 @@ echo earlier >page.html
 expect 3 'cannot write' bash -c 'ulimit -f 1; tilesim --arch h100 one_tile --html page.html'
 [[ $(cat page.html) == earlier && $(echo page.*) == page.html ]]
 
+# A profile is not at hand, and the example of `cuda` needs nvcc, so test/cuda runs that.
 for command in $(tilesim --help | sed -n '/^Commands/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
-    tilesim "$command" --help | grep '^  tilesim' | grep -v ncu.csv >examples
+    tilesim "$command" --help | grep '^  tilesim' | sed '/ncu.csv/d; /\.cu$/d' >examples
     bash -e examples >/dev/null
 done
 dot -Tsvg completed.dot | grep -c 'stroke-dasharray' >/dev/null

@@ -175,6 +175,28 @@ counts() {
     faults
 }
 
+estimates() {
+    compile estimates "${ptx[@]}" "$here/estimates.cu"
+    expect 0 'has ended' "${cuda[@]}" --json -- ./estimates strides
+    holds '[each.count for each in run.launches] == [1, 1]' \
+        'all(near(each.dram_read_bytes, size * 2**20, 0.02) for each, size in zip(run.launches, [4, 32]))'
+    expect 0 'has ended' "${cuda[@]}" --json -- ./estimates data
+    holds 'near(sum(each.count * each.f32_flops for each in run.launches), 2 * 2**22 * 20000, 0.01)'
+    expect 0 'has ended' "${cuda[@]}" --json -- ./estimates ends
+    holds 'any("reaches the host" in each and "fill" in each for each in run.warnings)'
+    expect 0 'has ended' "${cuda[@]}" --json -- ./estimates diagonal
+    holds 'near(k["diagonal"].f32_flops, 2 * 200 * 256 * 100000, 0.05) or any("unsure" in each for each in run.warnings)'
+    for layout in pool padded; do
+        expect 0 'has ended' "${cuda[@]}" --json -- ./estimates $layout
+        holds 'k["multiply"].fidelity == "sampled"' 'near(k["multiply"].dram_read_bytes, 8 * 2**20, 0.1)'
+    done
+    expect 0 'split.*another branch' "${cuda[@]}" -- ./estimates split
+    for launches in 1 4; do
+        expect 0 'has ended' "${cuda[@]}" --csv -o $launches.csv -- ./estimates $launches
+    done
+    expect 0 'all launches.* 4.000x' tilesim compare 1.csv 4.csv
+}
+
 builds() {
     echo '__global__ void idle() {} int main() { idle<<<1, 1>>>(); }' >idle.cu
     compile idle.o -c -arch=sm_90 idle.cu
@@ -221,7 +243,7 @@ examples() {
 
 # Two at a time, the longest first.
 parts=("${@:2}")
-((${#parts[@]})) || parts=(libraries counts examples tensor arithmetic threads runtime builds linked)
+((${#parts[@]})) || parts=(libraries counts examples tensor arithmetic threads estimates runtime builds linked)
 for part in "${parts[@]}"; do
     (($(jobs -rp | wc -l) < 2)) || wait -n || true
     mkdir "$scratch/$part"

@@ -1,0 +1,94 @@
+// Programs on which a sample, or one launch that stands for another, could give a wrong answer.
+// The argument chooses a case, or counts the launches of one kernel.
+#include <cstdio>
+#include <string>
+
+constexpr int N = 1 << 24, THREADS = 256;
+
+template <class T = float> T *zeros(size_t count) {
+    T *made;
+    cudaMalloc(&made, count * sizeof(T));
+    cudaMemset(made, 0, count * sizeof(T));
+    return made;
+}
+
+__device__ int place() {
+    return blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+__device__ float spin(int trips) {
+    float x = threadIdx.x;
+    for (int i = 0; i < trips; i++)
+        x = x * x + 1;
+    return x;
+}
+
+__global__ void strided(const float *from, float *to, int stride) {
+    to[place()] = from[place() * stride];
+}
+
+__global__ void told(const int *trips, float *to) {
+    to[place()] = spin(*trips);
+}
+
+__global__ void fill(float *to, int trips) {
+    to[place()] = spin(trips);
+}
+
+__global__ void ends(float *to) {
+    to[threadIdx.x ? N - 1 : 0] = 1;
+}
+
+__global__ void diagonal(float *to, int trips) {
+    if (blockIdx.x == blockIdx.y)
+        to[place()] = spin(trips);
+}
+
+__global__ void multiply(const float *a, const float *b, float *c, int n, int pitch) {
+    int column = place(), row = blockIdx.y * blockDim.y + threadIdx.y;
+    float sum = 0;
+    for (int i = 0; i < n; i++)
+        sum += a[row * pitch + i] * b[i * pitch + column];
+    c[row * pitch + column] = sum;
+}
+
+__global__ void split(float *values) {
+    float x = values[place()];
+    if (threadIdx.x % 2)
+        values[place()] = __shfl_xor_sync(~0u, x, 1);
+    else
+        values[32] = __shfl_xor_sync(~0u, x, 3);
+}
+
+int main(int, char **arguments) {
+    std::string name = arguments[1];
+    float *values = zeros(3 * N);
+    if (name == "strides") {
+        for (int stride : {1, 8})
+            strided<<<4096, THREADS>>>(values, zeros(N), stride);
+    } else if (name == "data") {
+        int *on_device = zeros<int>(1);
+        for (int trips : {4000, 16000}) {
+            cudaMemcpy(on_device, &trips, sizeof trips, cudaMemcpyHostToDevice);
+            told<<<16384, THREADS>>>(on_device, values);
+        }
+    } else if (name == "ends") {
+        float *filled = zeros(N), middle;
+        fill<<<N / THREADS, THREADS>>>(filled, 1000);
+        ends<<<1, 2>>>(filled);
+        cudaMemcpy(&middle, filled + N / 3, sizeof middle, cudaMemcpyDeviceToHost);
+    } else if (name == "diagonal") {
+        diagonal<<<dim3(200, 200), THREADS>>>(values, 100000);
+    } else if (name == "pool") {
+        multiply<<<dim3(64, 64), dim3(16, 16)>>>(values, values + N, values + 2 * N, 1024, 1024);
+    } else if (name == "padded") {
+        multiply<<<dim3(64, 64), dim3(16, 16)>>>(zeros(N), zeros(N), values, 1024, 8192);
+    } else if (name == "split") {
+        split<<<1, 32>>>(values);
+    } else {
+        for (int i = 0; i < std::stoi(name); i++)
+            fill<<<16, THREADS>>>(values, 10);
+    }
+    cudaDeviceSynchronize();
+    puts("the program has ended");
+}

@@ -1,21 +1,12 @@
 // Kernels whose counts have closed forms, kernels made for each finding, and faulty ones. The
 // argument chooses a case. A comment in brackets names a line that run.sh expects to be told of.
+#include "common.cuh"
+
 #include <cassert>
 #include <cstdio>
 #include <string>
 
 constexpr int N = 1 << 20, THREADS = 256;
-
-template <class T = float> T *zeros(size_t count) {
-    T *made;
-    cudaMalloc(&made, count * sizeof(T));
-    cudaMemset(made, 0, count * sizeof(T));
-    return made;
-}
-
-__device__ int place() {
-    return blockIdx.x * blockDim.x + threadIdx.x;
-}
 
 __global__ void saxpy(float a, const float *x, float *y) {
     y[place()] += a * x[place()];

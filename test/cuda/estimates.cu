@@ -1,20 +1,11 @@
 // Programs on which a sample, or one launch that stands for another, could give a wrong answer.
 // The argument chooses a case, or counts the launches of one kernel.
+#include "common.cuh"
+
 #include <cstdio>
 #include <string>
 
 constexpr int N = 1 << 24, THREADS = 256;
-
-template <class T = float> T *zeros(size_t count) {
-    T *made;
-    cudaMalloc(&made, count * sizeof(T));
-    cudaMemset(made, 0, count * sizeof(T));
-    return made;
-}
-
-__device__ int place() {
-    return blockIdx.x * blockDim.x + threadIdx.x;
-}
 
 __device__ float spin(int trips) {
     float x = threadIdx.x;

@@ -143,6 +143,94 @@ def test_tilelangs_autotuner_takes_pass_configs(tmp_path, monkeypatch):
     assert kernel.pass_configs == configs[0]["pass_configs"]
 
 
+def requantise_on(gpu, make):
+    with tilesim.capture(gpu) as run:
+        packed = torch.empty(4096, 512, dtype=torch.float4_e2m1fn_x2, device="cuda")
+        scales = torch.empty(4096, 32, dtype=torch.float8_e8m0fnu, device="cuda")
+        result = make()(packed, scales)
+        assert (result.shape, result.dtype) == (packed.shape, packed.dtype)
+    assert not run.unmodelled
+    return counts(run, "tilelang::kernel")
+
+
+def test_tilelang_takes_and_gives_packed_fp4():
+    found = requantise_on("b200", lambda: tilelang_kernels.requantise(1024))
+    assert found == [(4096 * (512 + 32), 4096 * 512)]
+
+
+def test_a_chosen_configuration_needs_no_inputs_of_the_autotuner(tmp_path, monkeypatch):
+    """The autotuner could not make them, as the count of rows is dynamic."""
+    monkeypatch.chdir(tmp_path)
+    tuned = tilelang.autotune(configs=[{"BM": 8}, {"BM": 32}])(tilelang_kernels.requantise)
+    assert requantise_on("b200", lambda: tuned(1024, BM=4)) == [(4096 * (512 + 32), 4096 * 512)]
+
+
+@pytest.mark.parametrize(("gpu", "version", "sms"), [("a100", "8.0", 108), ("b200", "10.0", 148)])
+def test_tilelang_finds_the_gpu(gpu, version, sms):
+    from tilelang.carver.arch import CUDA
+    from tilelang.contrib import nvcc
+
+    before = tilelang.tvm.cuda(0).exist
+    with tilesim.capture(gpu):
+        assert nvcc.get_target_compute_version() == version
+        assert CUDA("cuda").compute_max_core == sms
+        assert not tilelang.tvm.cuda(1).exist and tilelang.tvm.cpu(0).exist
+    assert tilelang.tvm.cuda(0).exist == before
+
+
+def tritons_cublas():
+    from triton._C.libtriton import nvidia
+
+    return nvidia.cublas.CublasLt(torch.empty(1 << 20, dtype=torch.uint8, device="cuda"))
+
+
+def matrices(dtype, *shapes):
+    return [torch.empty(each, dtype=dtype, device="cuda") for each in shapes]
+
+
+@pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16])
+def test_tritons_cublas_takes_as_long_as_torchs(dtype):
+    with tilesim.capture("h100") as run:
+        a, b, c = matrices(dtype, (2048, 512), (1024, 512), (2048, 1024))
+        cublas, time_ms = tritons_cublas(), triton.testing.do_bench
+        assert time_ms(lambda: cublas.matmul(a, b, c)) == time_ms(lambda: torch.mm(a, b.t(), out=c))
+        added_ms = time_ms(lambda: c.addmm_(a, b.t()))
+        assert time_ms(lambda: cublas.gemm(a, b, c, c, 1.0, 1.0)) == added_ms
+        with pytest.raises(RuntimeError, match=r"give \[M, K\], \[N, K\]"):
+            cublas.matmul(a, b.t(), c)
+    assert run.flops == 4 * 2 * 2048 * 1024 * 512
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "row_bytes", "block"),
+    [("mxfp8", torch.float8_e4m3fn, 4096, 32), ("nvfp4", torch.uint8, 2048, 16)],
+)
+def test_tritons_cublas_scales_blocks(name, dtype, row_bytes, block):
+    with tilesim.capture("b200") as run:
+        factors = matrices(dtype, (2048, row_bytes), (1024, row_bytes))
+        scales = matrices(torch.uint8, 2048 * 4096 // block, 1024 * 4096 // block)
+        product = getattr(tritons_cublas(), f"block_scaled_matmul_{name}")
+        product(*factors, *matrices(torch.half, (2048, 1024)), *scales)
+    assert run.flops == 2 * 2048 * 1024 * 4096 and not run.unmodelled
+    assert run.launches[0].dram_read_bytes == pytest.approx(
+        3072 * (row_bytes + 4096 // block), rel=0.01
+    )
+
+
+def test_proton_is_turned_off_with_a_warning(tmp_path):
+    import triton.profiler as proton
+
+    with tilesim.capture("h100") as run:
+        with pytest.warns(UserWarning, match="Proton measures a real GPU"):
+            proton.start(str(tmp_path / "profile"), hook="triton")
+        proton.activate(0)
+        with proton.scope("sum", {"bytes": 1}):
+            launch_sum(integers(1, 2, 3, 4))
+        proton.finalize()
+    assert counts(run, "triton::") == [(10 * WIDTH * 4 + 32, 4 * WIDTH * 4)]
+    assert not triton.knobs.proton.disable
+
+
 @pytest.fixture
 def cold_compiler(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))

@@ -378,3 +378,22 @@ def with_extern(size):
                 X[i] = T.call_extern(FLOAT, "j0f", X[i])
 
     return kernel
+
+
+@tilelang.jit(out_idx=-1)
+def requantise(width, BM=16):
+    """Scales rows of fp4, as many as it is given."""
+    rows, FP4 = T.dynamic("rows"), "float4_e2m1fn"
+
+    @T.prim_func
+    def kernel(
+        X: T.Tensor((rows, width), FP4),
+        Scales: T.Tensor((rows, width // 32), "float8_e8m0fnu"),
+        Y: T.Tensor((rows, width), FP4),
+    ):
+        with T.Kernel(T.ceildiv(rows, BM), threads=128) as m:
+            for i, j in T.Parallel(BM, width):
+                scale = T.cast(Scales[m * BM + i, j // 32], FLOAT)
+                Y[m * BM + i, j] = T.cast(X[m * BM + i, j], FLOAT) * scale
+
+    return kernel

@@ -18,7 +18,8 @@ _SPELLINGS = (
     "float4_e2m1fn fp4 f4E2M1FN",
     "bool int1 i1",
     *(f"int{bits} i{bits}" for bits in (8, 16, 32, 64)),
-    *(f"uint{bits} u{bits}" for bits in (8, 16, 32, 64)),
+    "uint8 u8 float4_e2m1fn_x2 float8_e8m0fnu",  # a pair of fp4, and a block's scale, are bytes
+    *(f"uint{bits} u{bits}" for bits in (16, 32, 64)),
 )
 _DTYPES = {name: names.split()[0] for names in _SPELLINGS for name in names.split()}
 
@@ -106,7 +107,7 @@ def _from_torch(value: Any) -> Tensor:
         storage = value.untyped_storage()
         tensor.memory, tensor.offset = StorageWeakRef(storage), int(value.storage_offset())
         tensor.allocated = storage.nbytes() // value.element_size()
-        if "float" not in tensor.dtype and storage.device.type != "meta":
+        if "float" not in str(value.dtype) and storage.device.type != "meta":
             tensor.values = value  # read only if the kernel's course depends on it
     return tensor
 

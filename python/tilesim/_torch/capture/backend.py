@@ -51,7 +51,7 @@ def _replaced_operators() -> list[Any]:
     return found
 
 
-def _software() -> Software:
+def software() -> Software:
     major, minor = map(int, torch.version.cuda.split(".")[:2])
     matmul, convolution = torch.backends.cuda.matmul, torch.backends.cudnn.conv
     return Software(
@@ -122,7 +122,7 @@ class Backend:
         made = results if isinstance(results, list | tuple) else [results]
         flat = [each for part in made for each in (part if isinstance(part, list) else [part])]
         operands = {i: operand_of(t) for i, t in enumerate(flat) if isinstance(t, torch.Tensor)}
-        described = Call(call.name, call.plain_inputs(), self._recorder.gpu, _software(), operands)
+        described = Call(call.name, call.plain_inputs(), self._recorder.gpu, software(), operands)
         self._recorder.add(step_of(described, call.operator.namespace))
 
     def _launch(self, call: Invocation) -> Any:

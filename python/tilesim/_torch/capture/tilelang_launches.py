@@ -11,13 +11,13 @@ import torch
 from tilelang import tvm
 from tilelang.autotuner.param import AutotuneResult
 from tilelang.autotuner.tuner import AutoTuneImpl, AutoTuner
-from tilelang.carver.arch.driver import cuda_driver
 from tilelang.engine.param import KernelParam
 from tilelang.profiler import Profiler
 
 from ..._errors import CompileError, InputError
 from ..._frontends import from_tilelang
-from .device import properties_of
+from ..._import.tilelang.tir import bits_in
+from . import tilelang_device
 from .launches import Arguments, Imported, Launcher
 from .memory import GPU
 from .patches import Patches
@@ -69,7 +69,10 @@ class _Kernel:
             known |= {size: n for size, n in sizes if isinstance(size, tvm.tirx.Var)}
         for index in self.out_idx:
             shape = [_size(size, known) for size in self.params[index].shape]
-            given[index] = torch.empty(shape, dtype=self.params[index].torch_dtype(), device=GPU)
+            dtype, bits = self.params[index].torch_dtype(), bits_in(self.params[index].dtype)
+            if bits < 8:  # torch packs these along the last axis
+                shape[-1] = shape[-1] * bits // (8 * dtype.itemsize)
+            given[index] = torch.empty(shape, dtype=dtype, device=GPU)
         return [given[index] for index in range(len(self.params))]
 
     def attempt(self, values: Sequence[Any]) -> tuple[Arguments, Imported]:
@@ -108,9 +111,11 @@ def _tune(launcher: Launcher, tuner: Any, *_: Any, **__: Any) -> Any:
     given = {*dict(keywords), *list(signature(tuner.fn).parameters)[: len(args)]}
     if tuner._function_parameters:
         given = {*dict(keywords), *list(tuner._function_parameters)[: len(args)]}
-    if given & configs[0].keys():
-        configs = [{}]  # the caller has chosen
     compile_it, supply = tuner._ensure_jit_functions()[0], tuner.profile_args.supply_prog
+    if given & configs[0].keys():  # the caller has chosen, so no inputs are made
+        kernel = compile_it()
+        source = kernel.get_kernel_source()
+        return AutotuneResult(libcode=source, func=kernel.prim_func, kernel=kernel)
     tried: dict[int, tuple[_Kernel, Imported]] = {}
 
     def attempt(index: int) -> Imported:
@@ -138,13 +143,6 @@ def _tune(launcher: Launcher, tuner: Any, *_: Any, **__: Any) -> Any:
 
 def install(patches: Patches, recorder: Recorder) -> None:
     launcher, jit = Launcher(recorder, "tilelang"), sys.modules["tilelang.jit"]
-    gpu, names = properties_of(recorder.gpu), cuda_driver.cudaDeviceAttrNames
-    attributes = {
-        names.cudaDevAttrMaxThreadsPerBlock: gpu.max_threads_per_block,
-        names.cudaDevAttrMaxRegistersPerBlock: gpu.regs_per_multiprocessor,
-        names.cudaDevAttrMaxSharedMemoryPerMultiprocessor: gpu.shared_memory_per_multiprocessor,
-        names.cudaDevAttrMaxPersistingL2CacheSize: gpu.L2_cache_size,
-    }
 
     def call(original: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
         for name in {"_kernel_cache", "_call_form_cache", "_tuner_cache"} & vars(function).keys():
@@ -155,6 +153,6 @@ def install(patches: Patches, recorder: Recorder) -> None:
     patches.wrap(jit.JITImpl, "__call__", call)
     patches.wrap(AutoTuneImpl, "__call__", call)
     patches.set(AutoTuner, "run", lambda *args, **keywords: _tune(launcher, *args, **keywords))
-    patches.set(cuda_driver, "get_device_attribute", lambda key, device_id=0: attributes[key])
+    tilelang_device.install(patches, recorder)
     for module in tilelang.profiler, tilelang.profiler.bench:
         patches.set(module, "do_bench", recorder.benchmark)

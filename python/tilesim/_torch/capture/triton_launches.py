@@ -16,6 +16,7 @@ from triton.runtime import Autotuner, JITFunction, driver
 from ..._errors import CompileError, NeedsHint
 from ..._frontends import from_triton
 from ..._import.cubin import thread_registers
+from . import triton_libraries
 from .device import properties_of
 from .interpreter import compute_integers
 from .launches import Arguments, Imported, Launcher
@@ -172,3 +173,4 @@ def install(patches: Patches, recorder: Recorder) -> None:
     patches.wrap(Autotuner, "prune_configs", launches.prune)
     for name in "do_bench", "do_bench_cudagraph":
         patches.set(triton.testing, name, recorder.benchmark)
+    triton_libraries.install(patches, recorder)

@@ -174,6 +174,10 @@ def test_tilelang_finds_the_gpu(gpu, version, sms):
     with tilesim.capture(gpu):
         assert nvcc.get_target_compute_version() == version
         assert CUDA("cuda").compute_max_core == sms
+        kernel = tilelang_kernels.matmul(512, 384, 256)
+        assert nvcc.get_target_compute_version(kernel.target) == version
+        with pytest.raises(AttributeError, match="builds no binary, so they have no 'show_sass'"):
+            kernel.show_sass()
         assert not tilelang.tvm.cuda(1).exist and tilelang.tvm.cpu(0).exist
     assert tilelang.tvm.cuda(0).exist == before
 

@@ -11,6 +11,7 @@ import torch
 from tilelang import tvm
 from tilelang.autotuner.param import AutotuneResult
 from tilelang.autotuner.tuner import AutoTuneImpl, AutoTuner
+from tilelang.backend.target import determine_target
 from tilelang.engine.param import KernelParam
 from tilelang.profiler import Profiler
 
@@ -45,6 +46,7 @@ class _Kernel:
     ) -> None:
         self._launcher, self.prim_func = launcher, func
         self.pass_configs = settings.get("pass_configs")
+        self.target = determine_target(settings.get("target") or "auto", return_object=True)
         self.name = str(func.attrs["global_symbol"])
         self.params = [
             KernelParam.from_buffer(func.buffer_map[each])
@@ -54,6 +56,12 @@ class _Kernel:
         ]
         indices = [out_idx] if isinstance(out_idx, int) else out_idx or []
         self.out_idx = [int(index) % len(self.params) for index in indices]
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"a capture simulates TileLang's kernels and builds no binary, so they have no "
+            f"'{name}'; leave that part out of the capture"
+        )
 
     def _with_outputs(self, inputs: Sequence[Any]) -> list[Any]:
         places = [index for index in range(len(self.params)) if index not in self.out_idx]

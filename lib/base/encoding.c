@@ -4,7 +4,7 @@
 #include <unicode/ucnv.h>
 #include <unicode/ucsdet.h>
 
-enum { IDLE_CONFIDENCE = 10 }; /* what ICU gives UTF-16 with no evidence for it */
+enum { IDLE_CONFIDENCE = 15 }; /* the most that ICU gives UTF-8 or UTF-16 with no evidence for it */
 
 /* ICU finds the encoding. Only its findings of Unicode are taken: the others go by the statistics
  * of prose, and can rank Latin-1 above valid UTF-8. All else is Windows' Western code page. */

@@ -163,11 +163,13 @@ START_TEST(a_late_or_lone_western_character_is_decoded) {
     static const char *const notes[][2] = {{"5 \xB5s", "5 \u00b5s"},
                                            {"\x93hot\x94", "\u201chot\u201d"},
                                            {"\xE9\xE9\xE9\xE9", "\u00e9\u00e9\u00e9\u00e9"},
-                                           {"at the 40 \u00b0C of it", "at the 40 \u00b0C of it"}};
-    const char *table = text_of("workload,time_us,note_a,note_b\none_tile,2,%0*d,%s\n",
-                                _i % 2 ? 9000 : 1, 0, notes[_i / 2][0]);
+                                           {"at the 40 \u00b0C of it", "at the 40 \u00b0C of it"},
+                                           {"Jos\xE9", "Jos\u00e9"},
+                                           {"128\xD7", "128\u00d7"}};
+    const char *table = text_of("workload,time_us,note_a,note_b\none_tile,2,%0*d,%s%s",
+                                _i % 2 ? 9000 : 1, 0, notes[_i / 4][0], _i & 2 ? "\n" : "");
     const tilesim_report *report = validated(temporary_file("t.csv", table), "");
-    ck_assert_str_eq(tilesim_report_text(report, "rows/0/cells/note_b"), notes[_i / 2][1]);
+    ck_assert_str_eq(tilesim_report_text(report, "rows/0/cells/note_b"), notes[_i / 4][1]);
 }
 
 START_TEST(wide_and_summed_profiles_are_read) {
@@ -269,7 +271,7 @@ TESTS("saved_files") {
     tcase_add_test(tests, a_case_is_its_numbers_however_spelt);
     tcase_add_test(tests, a_column_of_remarks_is_told_its_name);
     tcase_add_loop_test(tests, text_is_decoded, 0, COUNT(encodings));
-    tcase_add_loop_test(tests, a_late_or_lone_western_character_is_decoded, 0, 8);
+    tcase_add_loop_test(tests, a_late_or_lone_western_character_is_decoded, 0, 24);
     tcase_add_loop_test(tests, wide_and_summed_profiles_are_read, 0, 2);
     tcase_add_loop_test(tests, a_likely_slip_is_warned_of, 0, COUNT(slips));
     tcase_add_test(tests, a_size_with_no_unit_in_a_file_is_warned_of);

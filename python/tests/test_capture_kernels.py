@@ -158,6 +158,32 @@ def test_tilelang_takes_and_gives_packed_fp4():
     assert found == [(4096 * (512 + 32), 4096 * 512)]
 
 
+@pytest.mark.parametrize(
+    ("source", "given", "target", "columns"),
+    [
+        ("float4_e2m1fn", torch.float4_e2m1fn_x2, "float16", 1024),
+        ("float4_e2m1fn", torch.float4_e2m1fn_x2, "float4_e2m1fn", 512),
+        ("float16", torch.half, "float4_e2m1fn", 256),
+        ("int4", torch.int8, "int4", 512),
+    ],
+)
+def test_a_dynamic_axis_may_be_packed(source, given, target, columns):
+    with tilesim.capture("b200") as run:
+        result = tilelang_kernels.convert(source, target)(*matrices(given, 4096 * 512))
+        assert result.shape == (4096 * columns,)
+    read_bytes, written_bytes = 4096 * 512 * given.itemsize, 4096 * columns * result.itemsize
+    assert counts(run, "tilelang::kernel") == [(read_bytes, written_bytes)]
+
+
+def test_a_kernel_of_an_ended_capture_is_refused():
+    shapes = (512, 256), (384, 256), (384,), (512, 384)
+    with tilesim.capture("h100") as first:
+        kernel = tilelang_kernels.matmul(512, 384, 256)
+    with tilesim.capture("h100"), pytest.raises(tilesim.Error, match="compile it again"):
+        kernel(*matrices(torch.half, *shapes))
+    assert not first.launches
+
+
 def test_a_chosen_configuration_needs_no_inputs_of_the_autotuner(tmp_path, monkeypatch):
     """The autotuner could not make them, as the count of rows is dynamic."""
     monkeypatch.chdir(tmp_path)
@@ -176,8 +202,9 @@ def test_tilelang_finds_the_gpu(gpu, version, sms):
         assert CUDA("cuda").compute_max_core == sms
         kernel = tilelang_kernels.matmul(512, 384, 256)
         assert nvcc.get_target_compute_version(kernel.target) == version
-        with pytest.raises(AttributeError, match="builds no binary, so they have no 'show_sass'"):
+        with pytest.raises(AttributeError, match="no 'show_sass' in a capture"):
             kernel.show_sass()
+        tilelang.tvm.cuda(0).sync()
         assert not tilelang.tvm.cuda(1).exist and tilelang.tvm.cpu(0).exist
     assert tilelang.tvm.cuda(0).exist == before
 
@@ -202,6 +229,10 @@ def test_tritons_cublas_takes_as_long_as_torchs(dtype):
         assert time_ms(lambda: cublas.gemm(a, b, c, c, 1.0, 1.0)) == added_ms
         with pytest.raises(RuntimeError, match=r"give \[M, K\], \[N, K\]"):
             cublas.matmul(a, b.t(), c)
+        with pytest.raises(RuntimeError, match="give two of torch.float8_e4m3fn"):
+            cublas.block_scaled_matmul_mxfp8(a, b, c, a, b)
+        with pytest.raises(RuntimeError, match="on the host"):
+            cublas.matmul(torch.empty(2048, 512, dtype=dtype), b, c)
     assert run.flops == 4 * 2 * 2048 * 1024 * 512
 
 
@@ -221,18 +252,30 @@ def test_tritons_cublas_scales_blocks(name, dtype, row_bytes, block):
     )
 
 
+def test_a_kept_cublas_serves_each_capture():
+    runs, kept = [], []
+    for gpu in "h100", "b200":
+        with tilesim.capture(gpu) as run:
+            kept.append(triton.testing.cublas())
+            for cublas in kept:
+                cublas.matmul(*matrices(torch.half, *[(512, 512)] * 3))
+        runs.append(run)
+    assert [each.flops for each in runs] == [2 * 512**3, 4 * 512**3]
+    assert kept[0] is not kept[1]
+
+
 def test_proton_is_turned_off_with_a_warning(tmp_path):
-    import triton.profiler as proton
+    from triton.profiler import activate, scope, start
+    from triton.profiler.hooks import HookManager
 
     with tilesim.capture("h100") as run:
         with pytest.warns(UserWarning, match="Proton measures a real GPU"):
-            proton.start(str(tmp_path / "profile"), hook="triton")
-        proton.activate(0)
-        with proton.scope("sum", {"bytes": 1}):
+            session = start(str(tmp_path / "profile"), hook="triton")
+        activate(session)
+        with scope("sum", {"bytes": 1}):
             launch_sum(integers(1, 2, 3, 4))
-        proton.finalize()
     assert counts(run, "triton::") == [(10 * WIDTH * 4 + 32, 4 * WIDTH * 4)]
-    assert not triton.knobs.proton.disable
+    assert not HookManager.active_hooks
 
 
 @pytest.fixture

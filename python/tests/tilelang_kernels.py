@@ -397,3 +397,16 @@ def requantise(width, BM=16):
                 Y[m * BM + i, j] = T.cast(X[m * BM + i, j], FLOAT) * scale
 
     return kernel
+
+
+@tilelang.jit(out_idx=-1)
+def convert(source, target):
+    size = T.dynamic("size")
+
+    @T.prim_func
+    def kernel(X: T.Tensor((size,), source), Y: T.Tensor((size,), target)):
+        with T.Kernel(T.ceildiv(size, 4096), threads=128) as part:
+            for i in T.Parallel(4096):
+                Y[part * 4096 + i] = X[part * 4096 + i]
+
+    return kernel

@@ -24,8 +24,8 @@ _IDLE = """_cuda_synchronize _cuda_emptyCache _cuda_ipc_collect _cuda_resetAccum
     _host_emptyCache _accelerator_synchronizeDevice _accelerator_emptyCache""".split()
 # What libraries remember of the GPU, or of there being none.
 _CACHING_MODULES = """torch.utils._triton torch._inductor.utils torch._inductor.runtime.hints
-    torch._dynamo.device_interface triton.compiler.compiler transformers.utils.import_utils
-    """.split()
+    torch._dynamo.device_interface triton.compiler.compiler triton.testing
+    transformers.utils.import_utils""".split()
 
 
 def properties_of(gpu: Arch) -> SimpleNamespace:

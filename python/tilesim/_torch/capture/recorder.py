@@ -64,9 +64,15 @@ class Recorder:
         self._paths = Paths()
         self._steered_lines: set[tuple[str, int]] = set()
         self._is_diverted = False
+        self.has_ended = False
         self._times_ms: dict[str, float] = {}
 
     def add(self, step: Step) -> None:
+        if self.has_ended:
+            raise unsupported(
+                f"{step.operator} was compiled in a capture that has ended; compile it again in "
+                "the capture that launches it"
+            )
         # torch.compile tries operators out while it compiles, and they are not the program's.
         if self._is_diverted or torch._guards.CompileContext.try_get() is None:
             step.module, step.backward = self._paths.current()

@@ -24,6 +24,7 @@ _COMPILERS = {
 @contextmanager
 def install(recorder: Recorder) -> Iterator[None]:
     with Patches() as patches:
+        patches.callback(setattr, recorder, "has_ended", True)
         native.install(patches)
         for part in device, streams, backend, composites, attention, host, files:
             part.install(patches, recorder)

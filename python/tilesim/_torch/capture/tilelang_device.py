@@ -36,3 +36,6 @@ def install(patches: Patches, recorder: Recorder) -> None:
     answer("max_clock_rate", gpu.clock_rate)
     answer("l2_cache_size_bytes", gpu.L2_cache_size)
     answer("total_global_memory", gpu.total_memory)
+    answer("available_global_memory", gpu.total_memory)
+    answer("max_thread_dimensions", [gpu.max_threads_per_block, gpu.max_threads_per_block, 64])
+    patches.wrap(type(cuda), "sync", lambda sync, d, *args: None if d == cuda else sync(d, *args))

@@ -35,6 +35,12 @@ def _size(size: Any, known: dict[Any, int]) -> int:
     return int(found)
 
 
+def _packing(param: Any, dtype: Any) -> int:
+    """Its elements in each of torch's, which packs those of under a byte along the last axis."""
+    bits = bits_in(param.dtype)
+    return int(8 * dtype.itemsize // bits) if bits < 8 else 1
+
+
 class _Kernel:
     """Stands for a JITKernel."""
 
@@ -46,7 +52,7 @@ class _Kernel:
     ) -> None:
         self._launcher, self.prim_func = launcher, func
         self.pass_configs = settings.get("pass_configs")
-        self.target = determine_target(settings.get("target") or "auto", return_object=True)
+        self._target = settings.get("target") or "auto"
         self.name = str(func.attrs["global_symbol"])
         self.params = [
             KernelParam.from_buffer(func.buffer_map[each])
@@ -57,10 +63,15 @@ class _Kernel:
         indices = [out_idx] if isinstance(out_idx, int) else out_idx or []
         self.out_idx = [int(index) % len(self.params) for index in indices]
 
+    @property
+    def target(self) -> Any:
+        """Found only when asked for, since its backend may not be installed."""
+        return determine_target(self._target, return_object=True)
+
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(
-            f"a capture simulates TileLang's kernels and builds no binary, so they have no "
-            f"'{name}'; leave that part out of the capture"
+            f"a TileLang kernel has no '{name}' in a capture, which simulates it and builds no "
+            "binary; check the name, or leave that part out of the capture"
         )
 
     def _with_outputs(self, inputs: Sequence[Any]) -> list[Any]:
@@ -73,13 +84,16 @@ class _Kernel:
         for index, value in given.items():
             if isinstance(value, int):
                 known[self.prim_func.params[index]] = value
-            sizes = zip(self.params[index].shape, getattr(value, "shape", ()), strict=False)
+            shape = list(getattr(value, "shape", ()))
+            if shape:
+                shape[-1] *= _packing(self.params[index], value.dtype)
+            sizes = zip(self.params[index].shape, shape, strict=False)
             known |= {size: n for size, n in sizes if isinstance(size, tvm.tirx.Var)}
         for index in self.out_idx:
             shape = [_size(size, known) for size in self.params[index].shape]
-            dtype, bits = self.params[index].torch_dtype(), bits_in(self.params[index].dtype)
-            if bits < 8:  # torch packs these along the last axis
-                shape[-1] = shape[-1] * bits // (8 * dtype.itemsize)
+            dtype = self.params[index].torch_dtype()
+            if shape:
+                shape[-1] //= _packing(self.params[index], dtype)
             given[index] = torch.empty(shape, dtype=dtype, device=GPU)
         return [given[index] for index in range(len(self.params))]
 
@@ -107,6 +121,9 @@ class _Kernel:
 
     def get_profiler(self, tensor_supply_type: Any = tilelang.TensorSupplyType.Auto) -> Any:
         return Profiler(self.params, self.out_idx, tensor_supply_type).with_default_adapter(self)
+
+    def get_tuner_result(self) -> dict[str, Any]:
+        return {"latency": self.latency, "config": self.config, "ref_latency": self.ref_latency}
 
     def get_kernel_source(self, kernel_only: bool = True) -> str:
         return f"// {self.name} is simulated, and its CUDA is not kept\n"

@@ -5,11 +5,9 @@ follow a capture's addresses and crash. Its products are recorded as PyTorch's o
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
-import triton
 from triton._C.libtriton import nvidia
 
 from ..calls import Call, Operand
@@ -17,27 +15,37 @@ from ..operators import step_of
 from .backend import software
 from .memory import Values, mark_written, operand_of, unobserved
 from .patches import Patches
-from .recorder import Recorder
+from .recorder import Recorder, unsupported
 
 
-def _factors(a: Any, b: Any, result: Any) -> tuple[Operand, Operand]:
+def _factors(a: Any, b: Any, result: Any, dtype: Any = None) -> tuple[Operand, Operand]:
     """Of a @ b.T, which is the only product that the binding has."""
-    shapes = [list(each.shape) for each in (a, b, result)]
+    shapes, dtype = [list(each.shape) for each in (a, b, result)], dtype or a.dtype
     if a.dim() != 2 or b.dim() != 2 or [shapes[1][1], *shapes[2]] != [a.shape[1], len(a), len(b)]:
         raise RuntimeError(f"cuBLAS is given shapes {shapes}; give [M, K], [N, K] and [M, N]")
+    if {a.dtype, b.dtype} != {dtype}:
+        raise RuntimeError(f"cuBLAS is given {a.dtype} and {b.dtype}; give two of {dtype}")
+    if not all(each.is_cuda for each in (a, b, result)):
+        raise RuntimeError("cuBLAS is given a tensor on the host; move it to cuda")
     return operand_of(a), operand_of(b.t())
 
 
 class _CublasLt:
-    def __init__(self, recorder: Recorder, workspace: Any) -> None:
-        self._recorder = recorder
+    """Programs keep one for good, so it serves whichever capture is under way."""
+
+    recorder: Recorder | None = None
+
+    def __init__(self, workspace: Any) -> None:
+        pass
 
     def _record(self, name: str, operator: str, args: list[Any], result: Any) -> None:
+        if self.recorder is None:
+            raise unsupported("this CublasLt was made in a capture; use it only inside one")
         libraries = replace(software(), matmul_tf32=True)  # the binding always asks for it
         with unobserved():
-            call = Call(operator, args, self._recorder.gpu, libraries, {0: operand_of(result)})
+            call = Call(operator, args, self.recorder.gpu, libraries, {0: operand_of(result)})
             mark_written(result, Values.ABSENT)
-        self._recorder.add(replace(step_of(call), operator=f"cublasLt::{name}"))
+        self.recorder.add(replace(step_of(call), operator=f"cublasLt::{name}"))
 
     def matmul(self, a: Any, b: Any, c: Any) -> None:
         self._record("matmul", "mm", [*_factors(a, b, c)], c)
@@ -46,33 +54,43 @@ class _CublasLt:
         """One kernel adds `c` and writes `d`, so it is timed as the addition in place."""
         self._record("gemm", "addmm_", [operand_of(d), *_factors(a, b, d), beta], d)
 
-    def _scaled(self, name: str, dtypes: tuple[Any, str], *tensors: Any) -> None:
-        a, b, result, a_scales, _ = tensors
-        factors = _factors(a.view(dtypes[0]), b.view(dtypes[0]), result)
-        scales = replace(operand_of(a_scales), dtype=dtypes[1])
-        self._record(f"block_scaled_matmul_{name}", "_scaled_mm", [*factors, scales], result)
+    def block_scaled_matmul_mxfp8(self, a: Any, b: Any, c: Any, a_scales: Any, _: Any) -> None:
+        scales = replace(operand_of(a_scales), dtype="float8_e8m0fnu")
+        args = [*_factors(a, b, c, torch.float8_e4m3fn), scales]
+        self._record("block_scaled_matmul_mxfp8", "_scaled_mm", args, c)
 
-    def block_scaled_matmul_mxfp8(self, *tensors: Any) -> None:
-        self._scaled("mxfp8", (torch.float8_e4m3fn, "float8_e8m0fnu"), *tensors)
-
-    def block_scaled_matmul_nvfp4(self, *tensors: Any) -> None:
-        self._scaled("nvfp4", (torch.float4_e2m1fn_x2, "float8_e4m3fn"), *tensors)
+    def block_scaled_matmul_nvfp4(self, a: Any, b: Any, c: Any, a_scales: Any, _: Any) -> None:
+        pairs = (replace(each, dtype="float4_e2m1fn_x2") for each in _factors(a, b, c, torch.uint8))
+        args = [*pairs, replace(operand_of(a_scales), dtype="float8_e4m3fn")]
+        self._record("block_scaled_matmul_nvfp4", "_scaled_mm", args, c)
 
 
-def install(patches: Patches, recorder: Recorder) -> None:
-    def start(original: Any, *args: Any, **keywords: Any) -> Any:
-        recorder.warn(
+class _Proton:
+    """Stands for Proton's compiled part, under all the ways to start it."""
+
+    def __init__(self, recorder: Recorder, flags: Any) -> None:
+        self._recorder, self._flags = recorder, flags
+        self.has_started = False
+
+    def start(self, *_: Any) -> int:
+        self.has_started = True
+        self._flags.profiling_on = False  # or its scopes would load kernels of their own
+        self._recorder.warn(
             "Proton measures a real GPU, so it is turned off and writes no profile; the "
             "capture's report has each kernel's time"
         )
-        return original(*args, **keywords)
+        return 0
 
-    def turn_off(proton: Any) -> None:
-        patches.enter_context(triton.knobs.proton.scope())  # which puts the knob back
-        triton.knobs.proton.disable = True
-        patches.wrap(proton, "start", start)
-        for name in "activate", "deactivate", "finalize":  # these fail on a session by number
-            patches.set(proton, name, lambda *args, **keywords: None)
+    def __getattr__(self, name: str) -> Any:
+        return lambda *args: None
 
-    patches.set(nvidia.cublas, "CublasLt", partial(_CublasLt, recorder))
-    patches.on_import("triton.profiler", turn_off)
+
+def install(patches: Patches, recorder: Recorder) -> None:
+    def turn_off(sessions: Any) -> None:
+        proton = _Proton(recorder, sessions.flags)
+        patches.set(sessions, "libproton", proton)
+        patches.callback(lambda: proton.has_started and sessions.finalize())  # removes its hooks
+
+    patches.set(nvidia.cublas, "CublasLt", _CublasLt)
+    patches.set(_CublasLt, "recorder", recorder)
+    patches.on_import("triton.profiler.profile", turn_off)

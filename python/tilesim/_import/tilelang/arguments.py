@@ -8,7 +8,7 @@ from ..._errors import InputError, NeedsHint
 from ..._tensors import Tensor, describe
 from ..symbols import expr
 from .scope import Scope
-from .tir import bits_in, is_global, is_real, kind_of, nodes_in, stored_as, variables_in
+from .tir import bits_in, is_global, is_real, kind_of, nodes_in, packing_of, stored_as, variables_in
 
 Given = Mapping[str, Any]  # a launch's arguments, by their parameters' names
 
@@ -36,8 +36,7 @@ def by_name(function: Any, outputs: Any, args: Sequence[Any], keywords: Given) -
 
 def _sizes(buffer: Any, tensor: Tensor) -> list[tuple[Any, int]]:
     """Pairs of what is declared and what is given. A stride along a size of 1 is never used."""
-    packing = max(bits_in(tensor.dtype) // bits_in(buffer.dtype), 1)  # torch packs fp4 in bytes
-    packing = packing if bits_in(buffer.dtype) < 8 else 1
+    packing = packing_of(buffer.dtype, bits_in(tensor.dtype))
     shape = [*tensor.shape[:-1], *(n * packing for n in tensor.shape[-1:])]
     strides = [*(n * packing for n in tensor.strides[:-1]), *tensor.strides[-1:]]
     steps = zip(buffer.strides, strides, shape, strict=False)

@@ -99,6 +99,11 @@ def bits_in(dtype: Any) -> int:
     return 8 if str(dtype) == "bool" else int(own.bits * own.lanes)
 
 
+def packing_of(dtype: Any, stored_bits: int) -> int:
+    """Its elements in each of torch's, which packs those of under a byte along the last axis."""
+    return max(stored_bits // bits_in(dtype), 1) if bits_in(dtype) < 8 else 1
+
+
 def stored_as(dtype: Any) -> str:
     """A dtype that tilesim knows, of the same size, and of the same kind where there is one."""
     bits, name = bits_in(dtype), str(dtype)

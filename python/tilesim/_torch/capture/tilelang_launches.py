@@ -17,7 +17,7 @@ from tilelang.profiler import Profiler
 
 from ..._errors import CompileError, InputError
 from ..._frontends import from_tilelang
-from ..._import.tilelang.tir import bits_in
+from ..._import.tilelang.tir import packing_of
 from . import tilelang_device
 from .launches import Arguments, Imported, Launcher
 from .memory import GPU
@@ -33,12 +33,6 @@ def _size(size: Any, known: dict[Any, int]) -> int:
     if not isinstance(found, tvm.tirx.IntImm):
         raise InputError(f"the size {size} follows from no input; pass that tensor in")
     return int(found)
-
-
-def _packing(param: Any, dtype: Any) -> int:
-    """Its elements in each of torch's, which packs those of under a byte along the last axis."""
-    bits = bits_in(param.dtype)
-    return int(8 * dtype.itemsize // bits) if bits < 8 else 1
 
 
 class _Kernel:
@@ -86,14 +80,14 @@ class _Kernel:
                 known[self.prim_func.params[index]] = value
             shape = list(getattr(value, "shape", ()))
             if shape:
-                shape[-1] *= _packing(self.params[index], value.dtype)
+                shape[-1] *= packing_of(self.params[index].dtype, 8 * value.dtype.itemsize)
             sizes = zip(self.params[index].shape, shape, strict=False)
             known |= {size: n for size, n in sizes if isinstance(size, tvm.tirx.Var)}
         for index in self.out_idx:
             shape = [_size(size, known) for size in self.params[index].shape]
             dtype = self.params[index].torch_dtype()
             if shape:
-                shape[-1] //= _packing(self.params[index], dtype)
+                shape[-1] //= packing_of(self.params[index].dtype, 8 * dtype.itemsize)
             given[index] = torch.empty(shape, dtype=dtype, device=GPU)
         return [given[index] for index in range(len(self.params))]
 

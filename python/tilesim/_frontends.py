@@ -56,6 +56,21 @@ def _graph(program: Program, arch: Arch) -> Graph:
     return graph
 
 
+def triton_graph(
+    kernel: Any,
+    args: Sequence[Any],
+    keywords: Mapping[str, Any],
+    grid: Any,
+    gpu: Arch,
+    hints: Hints | None,
+) -> Graph:
+    """With the launch's keywords kept apart, so that any name can be one."""
+    with named_faults(kernel):
+        from ._import.triton.kernel import read
+
+        return _graph(read(kernel, args, keywords, grid, _capability(gpu), hints), gpu)
+
+
 def from_triton(
     kernel: Any,
     args: Sequence[Any] | Mapping[str, Any],
@@ -69,12 +84,7 @@ def from_triton(
     """The graph of `kernel[grid](*args, **keywords)`, with a Tensor for each tensor."""
     require("triton")
     gpu = as_arch(arch)
-    with named_faults(kernel):
-        from ._import.triton.kernel import read
-
-        graph = _graph(
-            read(kernel, *_arguments(args, keywords), grid, _capability(gpu), hints), gpu
-        )
+    graph = triton_graph(kernel, *_arguments(args, keywords), grid, gpu, hints)
     graph._import = partial(from_triton, kernel, args, grid, arch=gpu, hints=hints, **keywords)
     return graph
 

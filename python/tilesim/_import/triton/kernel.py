@@ -140,14 +140,26 @@ def _refusal(function: Any, fault: BaseException) -> CompileError:
     return CompileError(message.rstrip(), *place)
 
 
-def _compile(function: Any, bound: dict[str, Any], capability: int) -> tuple[Any, dict[str, Any]]:
+def _shared_options(bound: Mapping[str, Any], placed: set[str]) -> dict[str, Any]:
+    """A keyword such as num_warps is also an option where the kernel has a parameter of its name.
+
+    An argument that is `placed` by position is not, and `arch` is the simulated GPU's.
+    """
+    named = bound.keys() - placed - {"arch"}
+    return {name: bound[name] for name in named if isinstance(bound[name], int)}
+
+
+def _compile(
+    function: Any, bound: dict[str, Any], placed: set[str], capability: int
+) -> tuple[Any, dict[str, Any]]:
     """Specialises as a launch would, since alignment decides which copies are asynchronous."""
     target = GPUTarget("cuda", capability, 32)
     backend = make_backend(target)
     binder = create_function_from_signature(function.signature, function.params, backend)
     try:
         arguments, specialisation, options = binder(**bound)
-        options, *source = function._pack_args(backend, options, arguments, specialisation, options)
+        named = options | _shared_options(bound, placed)
+        options, *source = function._pack_args(backend, named, arguments, specialisation, options)
     except (TypeError, KeyError, ValueError, AssertionError) as fault:
         cause = str(fault).replace("dynamic_func()", function.__name__)
         raise InputError(f"{cause}; the kernel takes {', '.join(function.arg_names)}") from None
@@ -187,8 +199,9 @@ def read(
 ) -> Program:
     layers = unwrap(kernel)
     function, bound = layers[-1], _bind(layers, args, keywords)
+    placed = set(function.arg_names[: len(args)]) - keywords.keys()
     compiled, arguments = _compile(
-        function, {name: mocked(value) for name, value in bound.items()}, capability
+        function, {name: mocked(value) for name, value in bound.items()}, placed, capability
     )
     ctas = whole_numbers(grid({**arguments, **bound}) if callable(grid) else grid, "the grid")
     if not 1 <= len(ctas) <= 3:

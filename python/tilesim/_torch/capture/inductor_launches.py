@@ -45,7 +45,7 @@ class _Inductor:
         given |= {"num_warps": choice.num_warps, "num_stages": choice.num_stages}
         # Outside a template, integers only choose addresses, and the work does not depend on them.
         guesses = tuner.heuristic_type.name in ("POINTWISE", "REDUCTION", "PERSISTENT_REDUCTION")
-        return self._launcher.attempt(tuner.fn, given, grid, guesses)
+        return self._launcher.attempt(tuner.fn, (), given, grid, guesses)
 
     def run(self, tuner: Any, *args: Any, **_: Any) -> None:
         name = tuner.inductor_meta.get("kernel_name", tuner.fn.__name__)

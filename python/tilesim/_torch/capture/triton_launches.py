@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
@@ -14,7 +14,7 @@ from triton.backends.nvidia.driver import CudaDriver
 from triton.runtime import Autotuner, JITFunction, driver
 
 from ..._errors import CompileError, NeedsHint
-from ..._frontends import from_triton
+from ..._frontends import require, triton_graph
 from ..._import.cubin import thread_registers
 from . import triton_libraries
 from .device import properties_of
@@ -74,9 +74,18 @@ class _Compiled:
 
 class TritonLauncher(Launcher):
     def attempt(
-        self, function: Any, given: dict[str, Any], grid: Any, guesses: bool = False
+        self,
+        function: Any,
+        args: Sequence[Any],
+        keywords: dict[str, Any],
+        grid: Any,
+        guesses: bool = False,
     ) -> tuple[Arguments, Imported]:
         """With `guesses`, integers that are neither known nor hinted are taken as zeros."""
+        placed = function.arg_names[: len(args)]
+        given = {**dict(zip(placed, args, strict=True)), **keywords}
+        if callable(grid):
+            grid = grid({p.name: p.default for p in function.params if p.has_default} | given)
         arguments, grid = Arguments(given), tuple(map(int, grid))
         arguments.compute = partial(compute_integers, function, given, grid)
         gpu, hints = self.recorder.gpu, dict(self.recorder.hints.get(function.__name__, {}))
@@ -84,9 +93,12 @@ class TritonLauncher(Launcher):
         def make() -> list[Any]:
             if not all(grid):
                 return []
-            return [from_triton(function, arguments.stand_ins(), grid, arch=gpu, hints=hints)]
+            require("triton")
+            values = arguments.stand_ins()
+            named = {name: values[name] for name in keywords}
+            return [triton_graph(function, [values[n] for n in placed], named, grid, gpu, hints)]
 
-        key = id(function), function, arguments.key, grid
+        key = id(function), function, arguments.key, tuple(keywords), grid
         imported = self.imported(key, make)
         if guesses and isinstance(imported.fault, NeedsHint):
             hints |= dict.fromkeys(imported.fault.keys, 0)
@@ -129,10 +141,7 @@ class _Triton:
             )
         if len(args) > len(function.arg_names):
             raise TypeError(f"{function.__name__} takes {len(function.arg_names)} arguments")
-        given = {**dict(zip(function.arg_names, args, strict=False)), **keywords}
-        if callable(grid):
-            grid = grid({p.name: p.default for p in function.params if p.has_default} | given)
-        arguments, imported = self._launcher.attempt(function, given, grid)
+        arguments, imported = self._launcher.attempt(function, args, keywords, grid)
         if self._trials is None:
             self._launcher.record(function.__name__, arguments, imported)
         else:

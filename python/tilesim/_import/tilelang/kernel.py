@@ -27,6 +27,7 @@ from .groups import find_groups
 from .loops import drop_unused_state
 from .pointers import with_plain_pointers
 from .scope import Lowering, Scope
+from .settings import is_fast_math, pass_configs_of, warn_of_target
 from .sources import Sources
 from .statements import run
 from .threads import WARP, WARP_GROUP, Roles
@@ -46,12 +47,18 @@ class Target:
 
 
 def _without_data(value: Any) -> Any:
-    value = describe(value)
-    if not isinstance(value, Tensor):
-        return value
-    return torch.empty_strided(
-        value.shape, value.strides, dtype=getattr(torch, value.dtype), device="meta"
-    )
+    tensor = describe(value)
+    if not isinstance(tensor, Tensor):
+        return tensor
+    shape, strides = list(tensor.shape), list(tensor.strides)
+    if isinstance(value, torch.Tensor):
+        dtype = value.dtype  # which says more than a Tensor's, for packed elements and scales
+    elif tensor.dtype == "float4_e2m1fn":  # torch has these only in pairs
+        dtype, shape[-1] = torch.float4_e2m1fn_x2, shape[-1] // 2
+        strides[:-1] = [stride // 2 for stride in strides[:-1]]
+    else:
+        dtype = getattr(torch, tensor.dtype)
+    return torch.empty_strided(shape, strides, dtype=dtype, device="meta")
 
 
 @contextmanager
@@ -211,9 +218,7 @@ def read_all(
     name = f"sm_{gpu.capability}{'a' if gpu.capability >= 90 else ''}"
     target = tvm.target.Target({"kind": "cuda", "arch": name})
     written, given = _elaborate(kernel, args, keywords, target, gpu)
-    configs = dict(written.attrs.get("tilelang_pass_configs") or {})
-    configs |= {**(getattr(kernel, "pass_configs", None) or {}), **gpu.pass_configs}
-    configs.pop("tl.layout_visualization_enable", None)  # it prints, and draws into files
+    configs = pass_configs_of(kernel, written, gpu.pass_configs)
     function, artifact = _lower(written, target, configs)
     compiled = [each.attrs for each in artifact.device_mod.functions.values()]
     compiled.sort(key=lambda attrs: (len(attrs["global_symbol"]), attrs["global_symbol"]))
@@ -224,6 +229,7 @@ def read_all(
     roles = Roles(outside, [])
     host = Scope(outside, sources, Flow(function.body), roles, roles.everyone, [])
     host.source = sources.latest
+    warn_of_target(kernel, gpu.capability, host.source)
     declare(host, function, given)
     programs, texts = list[Program](), artifact.kernel_source.split("__global__")
     for body in _launches(host, function.body):
@@ -232,7 +238,7 @@ def read_all(
             continue
         attrs = compiled[part]
         cuda = "".join(text for text in texts if f" {attrs['global_symbol']}(" in text)
-        program = _read_kernel(host, body, Lowering(cuda, bool(configs.get("tl.enable_fast_math"))))
+        program = _read_kernel(host, body, Lowering(cuda, is_fast_math(configs)))
         program.doc = f"lowered by TileLang {tilelang.__version__} for {name}"
         if "dyn_shared_memory_buf" in attrs:
             program.shared_bytes = host.size(attrs["dyn_shared_memory_buf"])

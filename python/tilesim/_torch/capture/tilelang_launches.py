@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 from inspect import signature
+from types import SimpleNamespace
 from typing import Any
 
 import tilelang
@@ -12,13 +13,16 @@ from tilelang import tvm
 from tilelang.autotuner.param import AutotuneResult
 from tilelang.autotuner.tuner import AutoTuneImpl, AutoTuner
 from tilelang.backend.target import determine_target
+from tilelang.contrib.nvcc import get_target_arch
 from tilelang.engine.param import KernelParam
+from tilelang.language.eager.builder import JITFunc
 from tilelang.profiler import Profiler
 
 from ..._errors import CompileError, InputError
 from ..._frontends import from_tilelang
 from ..._import.tilelang.tir import packing_of
 from . import tilelang_device
+from .device import properties_of
 from .launches import Arguments, Imported, Launcher
 from .memory import GPU
 from .patches import Patches
@@ -46,6 +50,7 @@ class _Kernel:
     ) -> None:
         self._launcher, self.prim_func = launcher, func
         self.pass_configs = settings.get("pass_configs")
+        self.compile_flags = settings.get("compile_flags")
         self._target = settings.get("target") or "auto"
         self.name = str(func.attrs["global_symbol"])
         self.params = [
@@ -60,7 +65,10 @@ class _Kernel:
     @property
     def target(self) -> Any:
         """Found only when asked for, since its backend may not be installed."""
-        return determine_target(self._target, return_object=True)
+        gpu = properties_of(self._launcher.recorder.gpu)
+        own = {"kind": "cuda", "arch": f"sm_{get_target_arch((gpu.major, gpu.minor))}"}
+        is_open = isinstance(self._target, str) and self._target in ("auto", "cuda")
+        return determine_target(own if is_open else self._target, return_object=True)
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(
@@ -96,12 +104,18 @@ class _Kernel:
         recorder = self._launcher.recorder
 
         def make() -> list[Any]:
+            # Unlike this kernel, it takes its outputs as arguments too.
+            kernel = SimpleNamespace(
+                prim_func=self.prim_func,
+                pass_configs=self.pass_configs,
+                compile_flags=self.compile_flags,
+                target=self._target,
+            )
             graph = from_tilelang(
-                self.prim_func,
+                kernel,
                 list(arguments.stand_ins().values()),
                 arch=recorder.gpu,
                 hints=recorder.hints.get(self.name),
-                pass_configs=self.pass_configs,
             )
             return list(getattr(graph, "_parts", [graph]))
 
@@ -168,6 +182,12 @@ def install(patches: Patches, recorder: Recorder) -> None:
             patches.empty_cache(function, name)
         return original(function, *args, **keywords)
 
+    def elaborate(original: Any, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        patches.empty_cache(function, "p1_cache")  # a function may have asked what GPU there is
+        return original(function, *args, **keywords)
+
+    for name in "_is_lazy_style", "parse_args", "get_tir":
+        patches.wrap(JITFunc, name, elaborate)
     patches.set(jit, "cached", partial(_Kernel, launcher))
     patches.wrap(jit.JITImpl, "__call__", call)
     patches.wrap(AutoTuneImpl, "__call__", call)

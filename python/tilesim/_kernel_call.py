@@ -45,6 +45,22 @@ def spelled(arguments: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in arguments.items())
 
 
+def left_open(configs: Sequence[Any], given: Mapping[str, Any]) -> list[Arguments]:
+    """What each of Triton's configurations that are nearest to `given` would add to it.
+
+    They have its tile sizes, and differ from it in the fewest options. With none, nothing is added.
+    """
+
+    def differences(settings: Arguments) -> int:
+        return sum(given.get(name, value) != value for name, value in settings.items())
+
+    alike = [c.all_kwargs() for c in configs if len(configs) == 1 or not differences(c.kwargs)]
+    rests = [(differences(c), {n: v for n, v in c.items() if n not in given}) for c in alike]
+    least = min(((count, len(rest)) for count, rest in rests), default=None)
+    nearest = {spelled(rest): rest for count, rest in rests if (count, len(rest)) == least}
+    return list(nearest.values()) or [{}]
+
+
 class KernelCall:
     """Of from_triton or from_tilelang."""
 
@@ -65,19 +81,24 @@ class KernelCall:
             if each.default is not each.empty
         }
         self.fixed: set[str] = set()  # by heuristics, which overrule a caller
+        self._tuned: Arguments = {}  # kept in each change, which might choose another configuration
         for layer in _layers(self.kernel) if self.is_triton else []:
             self.fixed.update(getattr(layer, "values", ()))
-            if len(getattr(layer, "configs", ())) == 1:
-                self.defaults |= layer.configs[0].all_kwargs()
-        self.values = self.defaults | self.given
+            self._tuned |= left_open(getattr(layer, "configs", ()), self.given)[0]
+        self.values = self.defaults | self._tuned | self.given
+        # A parameter of an option's name sets the option only as a keyword, so the two may differ.
+        launch = TRITON_DEFAULTS | self._tuned | self._named
+        self._options = {name: launch[name] for name in TRITON_DEFAULTS if self.is_triton}
 
     def __call__(self, changes: Arguments) -> Graph:
+        changes = self._tuned | changes
         args, keywords = with_changes(self.kernel, self._args, self._call.keywords, changes)
+        keywords |= {name: changes[name] for name in changes.keys() & self._options.keys()}
         given = args if self._mapped is None else self._mapped
         return self._call.func(self.kernel, given, *self._grid, **keywords)
 
     def neighbours(self, spills: bool) -> Iterator[Arguments]:
-        for name, value in self.values.items():
+        for name, value in (*self.values.items(), *self._options.items()):
             if type(value) is not int or name in self.fixed:
                 continue
             if _STAGES.fullmatch(name):

@@ -100,14 +100,15 @@ class Descriptor:
 
 def _from_torch(value: Any) -> Tensor:
     tensor = Tensor(value.shape, value.dtype, value.stride())
-    if hasattr(value, "untyped_storage"):
+    held = getattr(value, "base", value)  # under triton.reinterpret
+    if hasattr(held, "untyped_storage"):
         from torch.multiprocessing.reductions import StorageWeakRef
 
         # Tensors with no data all have the address 0, so the storage itself tells them apart.
-        storage = value.untyped_storage()
-        tensor.memory, tensor.offset = StorageWeakRef(storage), int(value.storage_offset())
-        tensor.allocated = storage.nbytes() // value.element_size()
-        if "float" not in str(value.dtype) and storage.device.type != "meta":
+        storage = held.untyped_storage()
+        tensor.memory, tensor.offset = StorageWeakRef(storage), int(held.storage_offset())
+        tensor.allocated = storage.nbytes() // held.element_size()
+        if held is value and "float" not in str(value.dtype) and storage.device.type != "meta":
             tensor.values = value  # read only if the kernel's course depends on it
     return tensor
 

@@ -14,6 +14,7 @@ from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import config
 from torch._inductor.runtime.cache_dir_utils import cache_dir
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+from triton.backends.nvidia.compiler import CUDAOptions
 
 from .device import properties_of
 from .launches import Arguments, Imported
@@ -42,7 +43,8 @@ class _Inductor:
         meta = tuner._create_compile_meta(choice)
         given = {name: v for name, v in meta["constants"].items() if name in tuner.fn.arg_names}
         given |= zip(tuner._launcher_arg_names(choice), passed, strict=False)
-        given |= {"num_warps": choice.num_warps, "num_stages": choice.num_stages}
+        options = tuner._create_compile_options(choice, meta)
+        given = {n: v for n, v in options.items() if n in CUDAOptions.__annotations__} | given
         # Outside a template, integers only choose addresses, and the work does not depend on them.
         guesses = tuner.heuristic_type.name in ("POINTWISE", "REDUCTION", "PERSISTENT_REDUCTION")
         return self._launcher.attempt(tuner.fn, (), given, grid, guesses)

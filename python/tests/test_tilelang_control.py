@@ -1,8 +1,11 @@
+import math
+import re
+
 import pytest
 import tilelang_control_kernels as kernels
 import tilesim
 import torch
-from checks import line_of, program_time_us
+from checks import line_of, nodes, program_time_us
 
 ROW = 4 * kernels.WIDTH
 
@@ -115,3 +118,13 @@ def test_a_poll_ends_at_once_and_says_so():
 def test_a_table_that_its_kernel_changes_is_named():
     with pytest.warns(UserWarning, match="steers by 'Places' and writes it"):
         assert_rows(imported(kernels.advances, hints={"Places": range(0, 64, 8)}), 8, 8)
+
+
+@pytest.mark.parametrize("is_butterfly, adds", [(True, 4 * 8), (False, math.comb(16, 3))])
+def test_inner_loops_that_follow_outer_indices_are_counted(is_butterfly, adds):
+    graph, found = imported(kernels.nested_sums, (4, is_butterfly)), 0
+    for node in nodes(graph, "vector"):
+        share = re.search(r"\badd = ([\d.e-]+)", node["ops"])
+        found += float(share[1]) * math.prod(map(int, node["tile"].split(",")))
+    assert found == pytest.approx(128 * adds, rel=1e-3)
+    assert graph.simulate().time_us < 20

@@ -165,3 +165,30 @@ def advances(Places: T.Tensor((8,), INT), X: Rows(), Y: Rows()):
         place = Places[cta]
         T.copy(X[cta, :], Y[place, :])
         Places[cta] = place + 1
+
+
+@tilelang.jit
+def nested_sums(levels, is_butterfly):
+    """Each thread adds its own values, in loops whose bounds follow the outer ones' indices."""
+    size = 1 << levels
+
+    @T.prim_func
+    def main(X: T.Tensor((128, size), FLOAT), Y: T.Tensor((128, size), FLOAT)):
+        with T.Kernel(1, threads=128):
+            own, thread = T.alloc_local((size,), FLOAT), T.get_thread_binding(0)
+            for i in T.serial(size):
+                own[i] = X[thread, i]
+            if is_butterfly:
+                for i in T.serial(levels):
+                    for j in T.serial(size // (2 << i)):
+                        for k in T.serial(1 << i):
+                            own[j * (2 << i) + k] += own[j * (2 << i) + k + (1 << i)]
+            else:
+                for i in T.serial(size):
+                    for j in T.serial(i):
+                        for k in T.serial(j):
+                            own[k] += own[j]
+            for i in T.serial(size):
+                Y[thread, i] = own[i]
+
+    return main

@@ -29,6 +29,7 @@ _EVALUATE: dict[str, Callable[..., int]] = {
     "^": operator.xor,
 }
 _MOST_PRODUCT_TERMS = 256
+_POWERS = "powers_of_two"
 
 
 def _digest(*parts: object) -> bytes:
@@ -227,7 +228,10 @@ def item(name: str, table: Table | tuple[int, ...], index: Expr) -> Expr:
     index = clamp(index, len(table.values) - 1)
     if index.constant is not None:
         return expr(int(table.values[index.constant]))
-    return expr(Atom("item", (index,), table.low, table.high, name, table))
+    low, high = table.low, table.high
+    if name == _POWERS:  # or a loop that doubles its trips would seem to make 2**62 of them
+        low, high = 1 << int(max(index.low, 0)), 1 << int(min(index.high, len(table.values) - 1))
+    return expr(Atom("item", (index,), low, high, name, table))
 
 
 def _sealed(whole: Expr) -> Expr:
@@ -397,7 +401,7 @@ def bitwise(op: str, a: Expr, b: Expr) -> Expr:
 
 
 def shift(a: Expr, bits: Expr, left: bool) -> Expr:
-    power = item("powers_of_two", tuple(1 << n for n in range(63)), bits)
+    power = item(_POWERS, tuple(1 << n for n in range(63)), bits)
     return a * power if left else fdiv(a, power)
 
 

@@ -37,6 +37,15 @@ def _cuts(loop: Any) -> list[int]:
     return list({int(divisor) for divisor in own if kind_of(divisor) == "IntImm"})
 
 
+def _share_of(condition: Expr) -> float | None:
+    """Of its variables' values, those for which it holds. None if they are too many to count."""
+    if condition.constant is not None:
+        return float(condition.constant)
+    if math.prod(each.high - each.low + 1 for each in condition.leaves) > _MOST_COUNTED:
+        return None
+    return float(Points(every_value(condition.leaves)).of(condition).mean())
+
+
 def enter_lanes(scope: Scope, loop: Any) -> Expr:
     """Makes a loop's iterations lanes of the scope. Returns which of their values it runs."""
     step = ONE if loop.step is None else scope.number(loop.step)
@@ -77,6 +86,7 @@ class Elements(Arithmetic):
         self.stores: list[Node] = []
         self._queue = "blocking"
         self._guard = ONE  # the conditions within the nest
+        self._counted = ONE  # the bounds of the loops around, as far as `share` has them
         self._is_alone = not scope.shape  # each thread runs all of it
 
     def run(self, statement: Any) -> None:
@@ -129,19 +139,28 @@ class Elements(Arithmetic):
         outer = scope.shape, scope.mask, self.serial, self.share, self._is_alone
         if any("async" in key for key in dict(loop.annotations)):
             self._queue = "cp_async"
-        runs = enter_lanes(scope, loop)
+        runs, counted = enter_lanes(scope, loop), self._counted
         if is_parallel(loop):
             self._is_alone = False
         else:
             self.serial |= self.all_lanes - lanes
-        points = math.prod(each.high - each.low + 1 for each in runs.leaves)
-        if runs.lanes and points <= _MOST_COUNTED:
-            self.share *= float(Points(every_value(runs.leaves)).of(runs).mean())
+        if runs.lanes:
+            self._narrow(runs)
         counters = scope.flow.counters_set(loop)
         scope.forget(counters)
         self._statement(loop.body)
         scope.forget(counters)
         scope.shape, scope.mask, self.serial, self.share, self._is_alone = outer
+        self._counted = counted
+
+    def _narrow(self, runs: Expr) -> None:
+        """Bounds that follow the same outer index are counted together, where that is cheap."""
+        together = both(self._counted, runs)
+        if (share := _share_of(together)) is not None:
+            self.share *= share / (_share_of(self._counted) or 1)
+            self._counted = together
+        elif (share := _share_of(runs)) is not None:
+            self.share *= share
 
     def _bind(self, variable: Any, value: Any) -> None:
         lanes = self.lanes(value)
